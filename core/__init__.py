@@ -1,0 +1,1 @@
+"""The engine. It knows no terminal; callers use `provenloop.core.api`."""

@@ -1,0 +1,1 @@
+"""Drafters: whatever turns an idea into a commit."""

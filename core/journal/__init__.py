@@ -1,0 +1,1 @@
+"""The record of experiments: events, their file, the state folded from them, and the inbox."""

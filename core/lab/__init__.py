@@ -1,0 +1,1 @@
+"""Trees, runs and verdicts. Nothing here knows of models or claims."""
