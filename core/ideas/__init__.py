@@ -1,0 +1,1 @@
+"""Which claim to try next."""

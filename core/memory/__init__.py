@@ -1,0 +1,1 @@
+"""Claims, sources and experiment results, kept as Markdown cards in a VKF bundle."""

@@ -1,0 +1,200 @@
+"""The values that memory takes and gives. They are public, and are printed as JSON."""
+
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from provenloop.core.errors import UsageError
+from provenloop.core.text import one_line
+
+ClaimState = Literal[
+    "candidate", "source_verified", "locally_tested", "replicated", "contradicted", "deprecated", "retired"
+]
+Decision = Literal["source_verified", "contradicted", "deprecated", "rejected", "candidate"]
+Status = Literal["keep", "discard", "crash", "checks_failed", "rejected"]
+Verdict = Literal["better", "worse", "inconclusive", "simpler", "unproven"]
+Direction = Literal["lower", "higher"]
+Outcome = Literal["win", "loss", "inconclusive"]
+Origin = Literal["operator", "literature", "model", "contradiction", "transfer", "synthesis"]
+
+STATES: tuple[ClaimState, ...] = get_args(ClaimState)
+TRUSTED: frozenset[ClaimState] = frozenset({"source_verified", "locally_tested", "replicated"})
+
+_SPELLINGS: dict[Decision, tuple[str, ...]] = {
+    "source_verified": ("verify", "verified", "accept", "accepted"),
+    "contradicted": ("contradict",),
+    "deprecated": ("deprecate", "superseded"),
+    "rejected": ("reject", "retire", "retired", "retracted"),
+    "candidate": ("staging", "reopen"),
+}
+
+
+def parse_decision(text: str) -> Decision:
+    word = "_".join(text.lower().replace("-", " ").split())
+    for decision, spellings in _SPELLINGS.items():
+        if word == decision or word in spellings:
+            return decision
+    if word in ("locally_tested", "replicated"):
+        raise UsageError(
+            f"A claim cannot be made {word} by hand: only the lab establishes that.",
+            fix="Test it with 'provenloop try --claim ID'.",
+        )
+    raise UsageError(f"'{one_line(text, 40)}' is not a decision.", fix=f"Use one of {', '.join(_SPELLINGS)}.")
+
+
+class NewClaim(Struct, frozen=True, kw_only=True):
+    """A claim to stage. The five estimates run from 0 to 1."""
+
+    title: str
+    assertion: str
+    mechanism: str = ""
+    context: str = ""
+    recipe: str = ""
+    quote: str = ""
+    source: str = ""  # a path or URL, as the user gave it
+    source_title: str = ""
+    source_text: str | None = None  # None: we do not hold the text, so the quotation cannot be checked
+    patch: bytes | None = None
+    expected_value: float | None = None
+    feasibility: float | None = None
+    info_gain: float | None = None
+    implementation_cost: float | None = None
+    reliability: float | None = None
+    origin: Origin = "operator"
+
+
+class Check(Struct, frozen=True, kw_only=True):
+    name: str
+    passed: bool | None  # None: not run
+    detail: str = ""
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    """What the engine decided about one experiment. The effect is candidate minus best."""
+
+    key: str  # unique across sessions and machines; the card's id derives from it
+    title: str
+    status: Status
+    verdict: Verdict | None = None
+    hypothesis: str = ""
+    claim: str | None = None
+    metric: str = ""
+    direction: Direction = "lower"
+    unit: str = ""
+    baseline: float | None = None
+    value: float | None = None
+    estimate: float | None = None
+    low: float | None = None
+    high: float | None = None
+    runs: int = 0
+    summary: str = ""
+    commit: str | None = None
+    base: str | None = None
+    command: str = ""
+    own_patch: bool = False  # the claim's own patch, not an agent's implementation of it
+    change: str = ""  # fingerprint of the diff, which tells two implementations apart
+    project: str = ""
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    """The essentials of an experiment card. Another tool's card has an outcome, but no key or status."""
+
+    id: str
+    title: str
+    outcome: Outcome
+    key: str = ""
+    claim: str | None = None
+    status: Status | None = None
+    verdict: Verdict | None = None
+    metric: str = ""
+    direction: Direction | None = None
+    estimate: float | None = None
+    low: float | None = None
+    high: float | None = None
+    runs: int = 0
+    summary: str = ""
+    commit: str | None = None
+    base: str | None = None
+    own_patch: bool = False
+    change: str = ""
+    project: str = ""
+    recorded: str = ""  # ISO 8601, UTC
+    tested: str = ""  # fingerprint of the assertion that the claim held at the time
+    foreign: bool = False
+
+
+class Claim(Struct, frozen=True, kw_only=True):
+    id: str
+    title: str
+    state: ClaimState = "candidate"
+    belief: float = 0.5
+    assertion: str = ""
+    mechanism: str = ""
+    context: str = ""
+    recipe: str = ""
+    quote: str = ""
+    passage: str = ""  # the source's text around the quotation
+    source: str | None = None  # the id of the source's card
+    source_title: str = ""
+    has_patch: bool = False
+    expected_value: float | None = None
+    feasibility: float | None = None
+    info_gain: float | None = None
+    implementation_cost: float | None = None
+    reliability: float | None = None
+    origin: str = ""
+    checks: tuple[Check, ...] = ()  # as last recorded; empty if the claim has changed since
+    results: tuple[Finding, ...] = ()  # oldest first
+    foreign: bool = False  # another tool assigned the state
+    overridden: bool = False  # an operator verified it although the checks did not allow that
+    usable: bool = True  # its access rules let recall and models read it
+    created: str = ""
+    path: str = ""  # inside the bundle
+
+    @property
+    def failed_checks(self) -> tuple[Check, ...]:
+        return tuple(check for check in self.checks if check.passed is False)
+
+
+class Verification(Struct, frozen=True, kw_only=True):
+    claim: Claim
+    checks: tuple[Check, ...]
+    moved: bool
+    refusal: str = ""  # why the checks did not allow the decision, and the next step
+
+    @property
+    def failed(self) -> bool:
+        return any(check.passed is False for check in self.checks)
+
+
+class Recorded(Struct, frozen=True, kw_only=True):
+    """What a result did to memory. Without a claim, only `card` is set."""
+
+    card: str
+    claim: str | None = None
+    state_before: ClaimState | None = None
+    state_after: ClaimState | None = None
+    belief_before: float | None = None
+    belief_after: float | None = None
+
+
+class Hit(Struct, frozen=True, kw_only=True):
+    id: str
+    title: str
+    state: str  # a claim's state, or an experiment's outcome
+    score: float
+    type: str
+    belief: float | None
+    summary: str
+
+
+class Card(Struct, frozen=True, kw_only=True):
+    """Any card, as it stands in its file."""
+
+    id: str
+    type: str
+    title: str
+    state: str  # a claim's state, or an experiment's outcome
+    belief: float | None
+    path: str  # inside the bundle
+    text: str
