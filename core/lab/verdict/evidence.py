@@ -1,0 +1,107 @@
+"""How strongly a list of pairs speaks for a gain: a one-sided Bayes factor, and the effect.
+
+A pair's gain is normal with unknown mean and variance. The variance has a scaled inverse chi-squared prior,
+a mixture over a few sizes around the session's noise. The mean is zero, or half-normal and positive.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+from msgspec import Struct
+
+from provenloop.core.lab.verdict import student
+from provenloop.core.lab.verdict.noise import spread
+from provenloop.core.lab.verdict.scale import Scale, mean_and_squares
+from provenloop.core.lab.verdict.values import Effect, Noise, Pair, Rule
+
+EFFECT_WIDTH = 2.0  # of the prior on the gain, in deviations of a pair's difference
+PRIOR_FREEDOM = 3
+LARGEST_FACTOR = 1e6
+
+# (size, weight): the noise of this candidate's pairs, as a multiple of what the session's runs predict.
+# A candidate may be noisier than the best commit, and a shared seed may cancel most of the noise.
+NOISE_SIZES: dict[Noise, tuple[tuple[float, float], ...]] = {
+    "timing": ((1.0, 0.9), (5.0, 0.1)),
+    "none": ((1.0, 0.9), (5.0, 0.1)),
+    "seed": ((0.04, 0.1), (0.2, 0.2), (1.0, 0.6), (5.0, 0.1)),
+}
+
+_NEGLIGIBLE = 1e-60  # a variance far below rounding error, which keeps exact metrics from dividing by zero
+
+
+class Evidence(Struct, frozen=True):
+    bayes_factor: float
+    effect: Effect
+
+
+class _Fit(Struct, frozen=True):
+    """Log likelihoods of the pairs under one size of noise, weighted by that size's prior."""
+
+    no_gain: float
+    gain: float
+    prior_squares: float
+
+
+def weigh(
+    pairs: Sequence[Pair], repeated: Sequence[Pair], rule: Rule, *, beyond: float = 0.0, harm: bool = False
+) -> Evidence:
+    """The evidence for a gain (or harm) of more than `beyond`, in the metric's unit.
+
+    `repeated` holds the session's successive runs of one commit.
+    """
+    scale = Scale.fitting([value for runs in (*pairs, *repeated) for value in runs], rule)
+    reference = scale.reference(pairs)
+    mean, squares = mean_and_squares([scale.gain(*pair) for pair in pairs])
+    side = -1 if harm else 1
+    excess = side * (mean - scale.gain_of(side * beyond, reference))
+
+    rounding = _rounding_variance(pairs, repeated, scale)
+    variance = 2 * spread(repeated, scale) ** 2
+    # Equal past runs say nothing about how large the noise is once it shows.
+    freedom = PRIOR_FREEDOM if rounding else min(PRIOR_FREEDOM, len(repeated)) if variance else 0
+    fits = [
+        _fit(len(pairs), excess, squares, freedom, max(variance * size**2, rounding), weight)
+        for size, weight in NOISE_SIZES[rule.noise]
+    ]
+    log_factor = _log_sum([fit.gain for fit in fits]) - _log_sum([fit.no_gain for fit in fits])
+
+    half_width = None
+    if len(pairs) > 1:
+        likeliest = max(fits, key=lambda fit: _log_sum([fit.gain, fit.no_gain]))
+        pooled_freedom = freedom + len(pairs) - 1
+        error = math.sqrt((likeliest.prior_squares + squares) / pooled_freedom / len(pairs))
+        half_width = student.critical(0.95, pooled_freedom) * error
+    factor = min(LARGEST_FACTOR, math.exp(min(log_factor, 100.0)))
+    return Evidence(factor, scale.effect(mean, half_width, reference))
+
+
+def _fit(count: int, mean: float, squares: float, freedom: int, variance: float, weight: float) -> _Fit:
+    widening = 1 + count * EFFECT_WIDTH**2
+    prior_squares = freedom * variance
+    residual = prior_squares + squares + _NEGLIGIBLE
+    without_gain = residual + count * mean**2
+    with_gain = residual + count * mean**2 / widening
+    total_freedom = freedom + count
+    t = mean * math.sqrt(count * (1 - 1 / widening) * total_freedom / with_gain)
+    positive_share = max(2 * student.cdf(t, total_freedom), _NEGLIGIBLE)
+    prior = math.log(weight) + freedom / 2 * math.log(prior_squares + _NEGLIGIBLE)
+    return _Fit(
+        no_gain=prior - total_freedom / 2 * math.log(without_gain),
+        gain=prior - total_freedom / 2 * math.log(with_gain) + math.log(positive_share / math.sqrt(widening)),
+        prior_squares=prior_squares,
+    )
+
+
+def _rounding_variance(pairs: Sequence[Pair], repeated: Sequence[Pair], scale: Scale) -> float:
+    """The least variance to assume of a coarse clock: one on which a commit both repeats and changes."""
+    sides = zip(*pairs, strict=True)
+    steps = [abs(scale.gain(*runs)) for runs in (*repeated, *(r for side in sides for r in pairwise(side)))]
+    if 0 not in steps:
+        return 0.0
+    return min((step for step in steps if step), default=0.0) ** 2 / 3
+
+
+def _log_sum(logarithms: Sequence[float]) -> float:
+    largest = max(logarithms)
+    return largest + math.log(sum(math.exp(value - largest) for value in logarithms))

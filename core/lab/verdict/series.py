@@ -1,0 +1,57 @@
+"""The sequential test: pairs are drawn until the evidence is strong enough, too weak, or too dear."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+
+from provenloop.core.lab.verdict.evidence import Evidence, weigh
+from provenloop.core.lab.verdict.scale import median
+from provenloop.core.lab.verdict.values import Pair, Rigor, Rule
+
+FEWEST_PAIRS = 3
+GIVE_UP = 0.5
+THRESHOLD: dict[Rigor, float] = {"quick": 10.0, "standard": 10.0, "strict": 100.0}
+MOST_PAIRS: dict[Rigor, int] = {"quick": 10, "standard": 10, "strict": 20}
+
+
+class Outcome(Struct, frozen=True):
+    proven: bool
+    evidence: Evidence
+
+
+class Series:
+    """The pairs of one comparison. A later question about the same two commits reuses them."""
+
+    def __init__(
+        self,
+        draw: Callable[[], Pair],
+        rule: Rule,
+        repeated: Sequence[Pair] = (),
+        report: Callable[[Evidence], None] = lambda _: None,
+    ) -> None:
+        self.pairs: list[Pair] = []
+        self._draw = draw
+        self._rule = rule
+        self._repeated = repeated
+        self._report = report
+
+    def weigh(self, beyond: Callable[[float], float], *, harm: bool = False) -> Evidence:
+        """The evidence so far for a gain, or harm, of more than `beyond(the best commit's level)`."""
+        amount = beyond(median(best for best, _ in self.pairs))
+        return weigh(self.pairs, self._repeated, self._rule, beyond=amount, harm=harm)
+
+    def prove(self, beyond: Callable[[float], float], *, harm: bool = False) -> Outcome:
+        """Draws pairs until that evidence settles the question."""
+        evidence = self.weigh(beyond, harm=harm) if self.pairs else None
+        while evidence is None or not self._settled(evidence):
+            self.pairs.append(self._draw())
+            evidence = self.weigh(beyond, harm=harm)
+            self._report(evidence)
+        return Outcome(self._proven(evidence), evidence)
+
+    def _proven(self, evidence: Evidence) -> bool:
+        return len(self.pairs) >= FEWEST_PAIRS and evidence.bayes_factor >= THRESHOLD[self._rule.rigor]
+
+    def _settled(self, evidence: Evidence) -> bool:
+        spent = len(self.pairs) >= MOST_PAIRS[self._rule.rigor]
+        return spent or evidence.bayes_factor <= GIVE_UP or self._proven(evidence)
