@@ -78,6 +78,7 @@ class Result(Struct, frozen=True, kw_only=True):
     verdict: Verdict | None = None
     hypothesis: str = ""
     claim: str | None = None
+    assertion: str = ""  # the claim's, when the change was drafted; empty means as it stands now
     metric: str = ""
     direction: Direction = "lower"
     unit: str = ""
@@ -121,6 +122,11 @@ class Finding(Struct, frozen=True, kw_only=True):
     recorded: str = ""  # ISO 8601, UTC
     tested: str = ""  # fingerprint of the assertion that the claim held at the time
     foreign: bool = False
+
+    @property
+    def measured(self) -> bool:
+        """Whether it says anything about the idea. A crash, a refusal or a failed test suite does not."""
+        return self.foreign or self.status in ("keep", "discard")
 
 
 class Claim(Struct, frozen=True, kw_only=True):

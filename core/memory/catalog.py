@@ -1,0 +1,211 @@
+"""Every card of the bundle, held in this process and kept in step with the files."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+
+from provenloop.core.errors import UsageError
+from provenloop.core.memory import lifecycle, naming
+from provenloop.core.memory.bundle import Bundle
+from provenloop.core.memory.index import Index
+from provenloop.core.memory.model import Claim, Finding
+from provenloop.core.memory.reading import SOURCE_TYPES, Entry
+from provenloop.core.memory.transaction import Transaction
+from provenloop.core.text import listed, one_line
+
+SCAN_SECONDS = 2.0  # how long a hand edit may go unseen
+_SCAN_SHARE = 0.05  # of one core at most: a huge bundle is scanned less often
+
+
+class Catalog:
+    """For one thread at a time."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._bundle = bundle
+        self._index = Index(bundle.cache / "index.sqlite")
+        self._entries: dict[str, Entry] = {}
+        self._by_id: defaultdict[str, set[str]] = defaultdict(set)
+        self._by_identity: defaultdict[str, set[str]] = defaultdict(set)
+        self._by_claim: defaultdict[str, set[str]] = defaultdict(set)  # paths of its experiments
+        self._by_source: defaultdict[str, set[str]] = defaultdict(set)  # paths of its claims
+        self._assembled: dict[str, Claim] = {}
+        self._claims: list[Claim] | None = None
+        self._token: bytes | None = None  # None until the first load
+        self._next_scan = 0.0
+        self._edition = 0  # also counts files that were touched but say the same
+        self.generation = 0
+
+    def refresh(self) -> None:
+        """Before reading. Takes the bundle's lock only if something changed."""
+        if self._token is None and not self._bundle.folder.is_dir():
+            return
+        if self._token == self._bundle.token() and (time.monotonic() < self._next_scan or not self._stale()):
+            return
+        if not self._bundle.folder.is_dir():
+            self.reload(list(self._entries))
+            return
+        with self._bundle.locked(writing=False):
+            self._synchronise()
+
+    def refresh_locked(self) -> None:
+        """Before writing, with the bundle's lock held."""
+        if self._token != self._bundle.token() or time.monotonic() >= self._next_scan:
+            self._synchronise()
+
+    def commit(self, change: Transaction) -> None:
+        self._bundle.commit(change)
+        self.reload(
+            path for path in change.paths if path.endswith(".md") and not path.startswith("transactions/")
+        )
+        self._token = self._bundle.token()
+
+    def reread(self, entry: Entry) -> Entry | None:
+        """The card as it is on disk this instant, wherever a hand has moved it. Needs the lock."""
+        self.reload([entry.path])
+        if not self.get(entry.id):
+            self._synchronise()
+        return self.get(entry.id)
+
+    def reload(self, paths: Iterable[str]) -> None:
+        for path in dict.fromkeys(paths):
+            self._put(path, self._bundle.read(path))
+
+    def get(self, card_id: str) -> Entry | None:
+        paths = self._by_id.get(card_id)
+        return self._entries[min(paths)] if paths else None
+
+    def holds(self, experiment_id: str) -> bool:
+        """Also if its card has since been broken by hand."""
+        return bool(self.get(experiment_id)) or naming.card_path("verified", experiment_id) in self._entries
+
+    def twin(self, identity: str) -> Entry | None:
+        paths = self._by_identity.get(identity)
+        return self._entries[min(paths)] if paths else None
+
+    def find(self, text: str, *, only_claims: bool) -> Entry:
+        """By its id, or a unique start of it, with or without the type."""
+        wanted = text.strip()
+        noun = "claim" if only_claims else "card"
+        for entry in map(self.get, (wanted, f"claim:{wanted}", f"experiment:{wanted}")):
+            if entry and (entry.claim or not only_claims):
+                return entry
+        start = wanted.lower()
+        matches = [
+            entry
+            for entry in self.cards()
+            if start and (entry.claim or not only_claims)
+            if entry.id.lower().startswith(start) or entry.id.partition(":")[2].startswith(start)
+        ]
+        matches = [entry for entry in matches if entry.claim] or matches
+        if len(matches) > 1:
+            ids = listed(sorted(entry.id for entry in matches), 4)
+            raise UsageError(f"'{one_line(text, 80)}' could be {ids}.", fix="Give more of the id.")
+        if not matches:
+            broken = next((problem for problem in self.problems() if start.rpartition(":")[2] in problem), "")
+            fix = (start and broken) or "Look it up with 'provenloop recall WORDS --include-candidates'."
+            raise UsageError(f"Memory has no {noun} '{one_line(text, 80)}'.", fix=fix)
+        return matches[0]
+
+    def cards(self) -> list[Entry]:
+        return [self._entries[min(paths)] for paths in self._by_id.values() if paths]
+
+    def claim(self, entry: Entry) -> Claim:
+        """The claim on this card, with its source's title, its results and the belief that they give."""
+        assert entry.claim
+        if entry.id not in self._assembled:
+            source = self.get(entry.claim.source or "")
+            results = chronological(self._entries[path] for path in self._by_claim.get(entry.id, ()))
+            self._assembled[entry.id] = replace(
+                entry.claim,
+                source_title=source.title if source else "",
+                results=tuple(results),
+                belief=lifecycle.belief(entry.claim.belief, evidence(entry.claim, results)),
+            )
+        return self._assembled[entry.id]
+
+    def claims(self) -> list[Claim]:
+        if self._claims is None:
+            claims = (self.claim(entry) for entry in self.cards() if entry.claim)
+            self._claims = sorted(claims, key=lambda claim: (claim.created, claim.id))
+        return self._claims
+
+    def problems(self) -> list[str]:
+        problems = [entry.problem for entry in self._entries.values() if entry.problem]
+        for card_id, paths in self._by_id.items():
+            for path in sorted(paths)[1:]:
+                problems.append(f"{path}:1: {min(paths)} has the id {card_id} too. This card is skipped.")
+        return sorted(one_line(problem, 1000) for problem in problems)
+
+    def search(self, query: str, wanted: Callable[[Entry], bool], limit: int) -> list[tuple[Entry, float]]:
+        def counts(entry: Entry) -> bool:
+            return self.get(entry.id) is entry and wanted(entry)
+
+        return self._index.search(query, self._entries, self._edition, counts, limit) if self._entries else []
+
+    def close(self) -> None:
+        self._index.close()
+
+    def _synchronise(self) -> None:
+        # Writers leave the index alone; it catches up here, at an opening, and before a search.
+        opening = self._token is None
+        if opening:
+            for entry in self._index.entries():
+                self._put(entry.path, entry)
+        self._token = self._bundle.token()
+        stale = self._stale()
+        self.reload(stale)
+        if opening and stale:
+            self._index.update(self._entries, self._edition)
+
+    def _stale(self) -> list[str]:
+        started = time.monotonic()
+        stamps, known = self._bundle.stamps(), self._entries
+        changed = [path for path, stamp in stamps.items() if path not in known or known[path].stamp != stamp]
+        now = time.monotonic()
+        self._next_scan = now + max(SCAN_SECONDS, (now - started) / _SCAN_SHARE)
+        return [*changed, *(known.keys() - stamps.keys())]
+
+    def _put(self, path: str, new: Entry | None) -> None:
+        old = self._entries.get(path)
+        if old == new:
+            return
+        self._edition += 1
+        if new:
+            self._entries[path] = new
+        else:
+            del self._entries[path]
+        if old and new and replace(old, stamp=new.stamp) == new:
+            return
+        self.generation += 1
+        self._claims = None
+        if old:
+            self._link(old, set.discard)
+        if new:
+            self._link(new, set.add)
+
+    def _link(self, entry: Entry, change: Callable[[set[str], str], None]) -> None:
+        tested = entry.finding.claim if entry.finding else None
+        source = entry.claim.source if entry.claim else None
+        links = (self._by_id, self._by_identity, self._by_claim, self._by_source)
+        for paths, key in zip(links, (entry.id, entry.identity, tested, source), strict=True):
+            if key:
+                change(paths[key], entry.path)
+        affected = [entry.id, tested or ""]
+        if entry.type in SOURCE_TYPES:
+            affected += (self._entries[path].id for path in self._by_source.get(entry.id, ()))
+        for card_id in affected:
+            self._assembled.pop(card_id, None)
+
+
+def chronological(entries: Iterable[Entry]) -> list[Finding]:
+    findings = {entry.id: entry.finding for entry in entries if entry.finding}
+    return sorted(findings.values(), key=lambda finding: (finding.recorded, finding.id))
+
+
+def evidence(claim: Claim, findings: Iterable[Finding]) -> list[Finding]:
+    """Those that this engine measured on the assertion as it stands. Another tool's are in the prior."""
+    ours = [finding for finding in findings if finding.tested]
+    current = naming.fingerprint(claim.assertion) if ours else ""
+    return [finding for finding in ours if finding.tested == current]

@@ -1,0 +1,51 @@
+"""What a decision does to a claim, and which claims the engine checks unasked."""
+
+from provenloop.core.errors import UsageError
+from provenloop.core.memory import lifecycle
+from provenloop.core.memory.changes import Revision
+from provenloop.core.memory.checks import needs_no_judge, objection
+from provenloop.core.memory.model import TRUSTED, Check, Decision
+from provenloop.core.memory.reading import Entry
+from provenloop.core.text import one_line
+
+
+def decide(
+    revision: Revision,
+    checks: tuple[Check, ...],
+    decision: Decision,
+    *,
+    reason: str,
+    override: bool,
+    actor: str,
+) -> str:
+    """Adds the move to the revision, or returns why the checks forbid it."""
+    claim = revision.claim
+    target = lifecycle.MOVES[decision][1]
+    if claim.state == target and decision != "candidate":
+        return ""
+    if lifecycle.move(claim.state, decision) is None:
+        raise UsageError(
+            f"{claim.id} is {claim.state}, and cannot go from there to {target}.",
+            fix="It is trusted already."
+            if claim.state in TRUSTED
+            else "Send it back first, with --decision candidate.",
+        )
+    against = objection(claim, checks) if decision == "source_verified" else ""
+    if against and not override:
+        return f"{against} Correct the card, or add --override with a --reason."
+    revision.move(target, reason or f"Decided: {decision}.")
+    if against:
+        revision.mark(override_reason=one_line(reason, 2000), override_by=one_line(actor))
+    if decision == "candidate":
+        revision.mark(sent_back=True)
+    return ""
+
+
+def is_due(entry: Entry) -> bool:
+    """Whether this is a candidate with something to record: an edit, its checks or its promotion."""
+    claim = entry.claim
+    if claim is None or claim.state != "candidate":
+        return False
+    edited = entry.state != claim.state
+    unchecked = bool(claim.source) and not claim.checks
+    return edited or unchecked or (not entry.sent_back and needs_no_judge(claim, claim.checks))

@@ -1,0 +1,143 @@
+"""A card's file: front matter, then a Markdown body with sections and claim blocks."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from provenloop.core.memory import front_matter
+from provenloop.core.memory.front_matter import Flaw
+from provenloop.core.text import one_line, plain
+
+Word = TypeVar("Word", bound=str)
+
+_OPENING = re.compile(r"\s*---[ \t]*\n")
+_RULE = re.compile(r"^---[ \t]*(?:\n|\Z)", re.MULTILINE)
+_CONFLICT = re.compile(r"^<<<<<<< ", re.MULTILINE)
+_BLOCK_OPENING = re.compile(r"^:::claim[ \t]*\n", re.MULTILINE)
+_BLOCK_CLOSING = re.compile(r"^:::[ \t]*$", re.MULTILINE)
+_HEADING = re.compile(r"^## ", re.MULTILINE)
+# Lines that would read as structure get a Markdown backslash, and lose it again when read.
+_STRUCTURE = r"(?=\\*(?::::|## |<<<<<<< ))"
+_UNESCAPED = re.compile(rf"^{_STRUCTURE}", re.MULTILINE)
+_ESCAPED = re.compile(rf"^\\{_STRUCTURE}", re.MULTILINE)
+
+
+class BrokenCardError(Exception):
+    def __init__(self, line: int, reason: str) -> None:
+        super().__init__(reason)
+        self.flaw = Flaw(line, reason)
+
+
+class Fields:
+    """Typed, forgiving access to a YAML map. A value of the wrong shape reads as unset."""
+
+    def __init__(self, values: object) -> None:
+        self.values: Mapping[str, Any] = values if isinstance(values, Mapping) else {}
+
+    def text(self, key: str) -> str:
+        value = self.values.get(key)
+        return one_line(str(value), 4000) if isinstance(value, str | int | float) else ""
+
+    def texts(self, key: str) -> tuple[str, ...]:
+        value = self.values.get(key)
+        items = value if isinstance(value, list) else [value]
+        return tuple(one_line(item, 4000) for item in items if isinstance(item, str))
+
+    def maps(self, key: str) -> list["Fields"]:
+        value = self.values.get(key)
+        return [Fields(item) for item in value] if isinstance(value, list) else []
+
+    def word(self, key: str, allowed: Iterable[Word]) -> Word | None:
+        word = re.sub("[ -]", "_", self.text(key).lower())
+        return next((choice for choice in allowed if choice == word), None)
+
+    def flag(self, key: str) -> bool | None:
+        return {"true": True, "yes": True, "false": False, "no": False}.get(self.text(key).lower())
+
+    def number(self, key: str) -> float | None:
+        try:
+            number = float(self.text(key))
+        except ValueError:
+            return None
+        return number if math.isfinite(number) else None
+
+    def share(self, key: str) -> float | None:
+        number = self.number(key)
+        return None if number is None else min(1.0, max(0.0, number))
+
+
+class Document:
+    def __init__(self, text: str) -> None:
+        if conflict := _CONFLICT.search(text):
+            raise BrokenCardError(text.count("\n", 0, conflict.start()) + 1, "unresolved merge conflict")
+        if not (opening := _OPENING.match(text)):
+            raise BrokenCardError(1, "no front matter; a card starts with a line '---'")
+        if not (closing := _RULE.search(text, opening.end())):
+            raise BrokenCardError(1, "the front matter is not closed by a line '---'")
+        self.header = text[opening.end() : closing.start()]
+        self.body = text[closing.end() :]
+        values, flaw = front_matter.parse(self.header)
+        self.fields = Fields(values)
+        self.flaw = flaw and Flaw(flaw.line + opening.group().count("\n"), flaw.reason)
+
+    def section(self, heading: str) -> str:
+        span = self._span(heading)
+        return _unescape(self.body[span[0] : span[1]].partition("\n")[2]) if span else ""
+
+    def quoted_section(self, heading: str) -> str:
+        return re.sub(r"(?m)^> ?", "", self.section(heading))
+
+    def assertion(self) -> str:
+        """The text of the first claim block, less its header."""
+        opening = _BLOCK_OPENING.search(self.body)
+        closing = opening and _BLOCK_CLOSING.search(self.body, opening.end())
+        if not opening or not closing:
+            return ""
+        block = self.body[opening.end() : closing.start()]
+        return _unescape(_RULE.split(block, maxsplit=2)[-1] if _RULE.match(block) else block)
+
+    def amended(self, fields: Mapping[str, Any], sections: Mapping[str, str]) -> str:
+        """The whole text with these fields set, and these sections replaced or added."""
+        text = f"---\n{front_matter.amend(self.header, fields)}---\n{self.body}"
+        for heading, content in sections.items():
+            document = Document(text)
+            body = document.body
+            start, end = document._span(heading) or (len(body), len(body))
+            parts = [body[:start].rstrip("\n") + "\n", f"## {heading}\n\n{content}\n", body[end:]]
+            text = f"---\n{document.header}---\n" + "\n".join(filter(None, parts))
+        return text
+
+    def _span(self, heading: str) -> tuple[int, int] | None:
+        start = re.search(rf"(?mi)^## +{re.escape(heading)}[ \t]*$", self.body)
+        if not start:
+            return None
+        end = _HEADING.search(self.body, start.end())
+        return start.start(), end.start() if end else len(self.body)
+
+
+def render(fields: Mapping[str, Any], sections: Mapping[str, str]) -> str:
+    """A new card. Sections hold Markdown: pass outside text through `escaped` or `quoted` first."""
+    body = "".join(f"\n## {heading}\n\n{content}\n" for heading, content in sections.items() if content)
+    return f"---\n{front_matter.dump(fields)}---\n\n# {fields['title']}\n{body}"
+
+
+def claim_block(header: Mapping[str, Any], assertion: str) -> str:
+    return f":::claim\n---\n{front_matter.dump(header)}---\n{escaped(assertion)}\n:::"
+
+
+def tidy(text: str) -> str:
+    """Outside text as a card will give it back."""
+    return plain(re.sub("\r\n?|[\x0b\x0c\x85\u2028\u2029]", "\n", text)).strip()
+
+
+def escaped(text: str) -> str:
+    return _UNESCAPED.sub(r"\\", tidy(text))
+
+
+def quoted(text: str) -> str:
+    return re.sub(r"(?m)^", "> ", tidy(text)) if tidy(text) else ""
+
+
+def _unescape(text: str) -> str:
+    return tidy(_ESCAPED.sub("", text))

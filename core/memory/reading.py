@@ -1,0 +1,172 @@
+"""From a card's text to the values that memory works with, whichever tool wrote the card. Pure."""
+
+import re
+from typing import get_args
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from provenloop.core.memory import lifecycle, naming, permissions
+from provenloop.core.memory.document import BrokenCardError, Document, Fields, tidy
+from provenloop.core.memory.model import (
+    STATES,
+    Check,
+    Claim,
+    ClaimState,
+    Direction,
+    Finding,
+    Outcome,
+    Status,
+    Verdict,
+)
+from provenloop.core.text import one_line
+
+SOURCE_TYPES = ("paper", "source")
+
+_STATE_OF_STATUS: dict[str, ClaimState] = {
+    "active": "source_verified",
+    "verified": "source_verified",
+    "disputed": "contradicted",
+    "retracted": "retired",
+    "deprecated": "deprecated",
+    "superseded": "deprecated",
+    "archived": "deprecated",
+}
+
+
+class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What one file says by itself. A file that is no card has only a path, a stamp and a problem."""
+
+    path: str
+    stamp: str = ""  # changes whenever the file does
+    problem: str = ""
+    id: str = ""
+    type: str = ""
+    title: str = ""
+    state: ClaimState = "candidate"  # as written
+    usable: bool = True
+    identity: str = ""  # equal for cards that repeat each other
+    claim: Claim | None = None  # before any result: its belief is the prior
+    finding: Finding | None = None
+    hypothesis: str = ""
+    patch: str = ""  # path in the bundle
+    digest: str = ""  # of a source's stored text
+    sent_back: bool = False  # by an operator, so it is not promoted unasked
+
+
+def read_entry(path: str, text: str) -> Entry:
+    try:
+        document = Document(text)
+        if not document.fields.text("type"):
+            raise BrokenCardError(*(document.flaw or (2, "the front matter has no 'type'")))
+    except BrokenCardError as error:
+        return Entry(
+            path=path, problem=f"{path}:{error.flaw.line}: {error.flaw.reason}. The card is skipped."
+        )
+    fields, flaw = document.fields, document.flaw
+    card_id = fields.text("id") or path.removesuffix(".md")
+    entry = Entry(
+        path=path,
+        problem=f"{path}:{flaw.line}: {flaw.reason}. The value was read as plain text." if flaw else "",
+        id=card_id,
+        type=fields.text("type").lower(),
+        title=fields.text("title") or card_id,
+        state=fields.word("memory_state", STATES)
+        or _STATE_OF_STATUS.get(fields.text("status").lower(), "candidate"),
+        usable=permissions.allows(fields, permissions.RECALL),
+    )
+    if entry.type == "claim":
+        return _with_claim(entry, document)
+    if entry.type == "experiment":
+        return replace(entry, finding=_finding(entry, document), hypothesis=document.section("Hypothesis"))
+    if entry.type in SOURCE_TYPES:
+        digest = fields.text("text_sha256")
+        return replace(
+            entry, digest=digest, identity=naming.source_identity(fields.text("source_url"), digest)
+        )
+    return entry
+
+
+def _with_claim(entry: Entry, document: Document) -> Entry:
+    fields = document.fields
+    assertion = (
+        document.assertion()
+        or document.section("Summary")
+        or fields.text("summary")
+        or tidy(re.sub(r"\A\s*# .*", "", document.body))
+    )
+    edited = fields.text("assertion_fingerprint") not in ("", naming.fingerprint(assertion))
+    demoted = lifecycle.move(entry.state, "edit") if edited else None
+    state = demoted or entry.state
+    priors = (fields.share("prior_belief"), fields.share("belief"), 0.5)
+    claim = Claim(
+        id=entry.id,
+        title=entry.title,
+        state=state,
+        belief=next(prior for prior in priors if prior is not None),
+        assertion=assertion,
+        mechanism=fields.text("mechanism") or document.section("Mechanism"),
+        context=fields.text("context"),
+        recipe=document.section("Implementation recipe"),
+        quote=document.quoted_section("Quotation"),
+        passage=document.quoted_section("Passage"),
+        source=_dependency(fields, SOURCE_TYPES),
+        has_patch=bool(fields.text("patch")),
+        expected_value=fields.share("expected_value"),
+        feasibility=fields.share("feasibility"),
+        info_gain=fields.share("info_gain"),
+        implementation_cost=fields.share("implementation_cost"),
+        reliability=fields.share("reliability_score"),
+        origin=fields.text("origin"),
+        foreign=state != "candidate" and fields.text("established_state") != state,
+        overridden=not edited and bool(fields.text("override_reason")),
+        usable=entry.usable,
+        created=fields.text("timestamp") or fields.text("created"),
+        path=entry.path,
+    )
+    if fields.text("checked_fingerprint") == naming.checked_fingerprint(claim):
+        checks = (
+            Check(name=check.text("name"), passed=check.flag("passed"), detail=check.text("detail"))
+            for check in fields.maps("checks")
+        )
+        claim = replace(claim, checks=tuple(checks))
+    return replace(
+        entry,
+        claim=claim,
+        identity=naming.claim_identity(claim, fields.text("patch_sha256")),
+        patch=fields.text("patch"),
+        sent_back=bool(fields.flag("sent_back")),
+    )
+
+
+def _finding(entry: Entry, document: Document) -> Finding:
+    fields = document.fields
+    key = fields.text("experiment_key")
+    return Finding(
+        id=entry.id,
+        title=entry.title,
+        outcome=fields.word("outcome", get_args(Outcome)) or "inconclusive",
+        key=key,
+        claim=fields.text("claim") or _dependency(fields, ("claim",)),
+        status=fields.word("decision", get_args(Status)),
+        verdict=fields.word("verdict", get_args(Verdict)),
+        metric=fields.text("metric_name"),
+        direction=fields.word("direction", get_args(Direction)),
+        estimate=fields.number("delta"),
+        low=fields.number("delta_low"),
+        high=fields.number("delta_high"),
+        runs=int(min(max(fields.number("runs") or 0, 0), 2**31)),
+        summary=one_line(document.section("Result"), 1000),
+        commit=fields.text("commit") or None,
+        base=fields.text("base_commit") or None,
+        own_patch=bool(fields.flag("own_patch")),
+        change=fields.text("change"),
+        project=fields.text("project"),
+        recorded=fields.text("timestamp") or fields.text("created"),
+        tested=fields.text("tested_fingerprint"),
+        foreign=not key,
+    )
+
+
+def _dependency(fields: Fields, types: tuple[str, ...]) -> str | None:
+    return next((name for name in fields.texts("depends_on") if name.partition(":")[0] in types), None)

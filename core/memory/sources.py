@@ -1,0 +1,45 @@
+"""Whole source texts. They lie beside the bundle, named by hash, and git ignores them."""
+
+import hashlib
+import re
+from enum import Enum, auto
+from pathlib import Path
+
+from provenloop.core.files import write_atomically
+
+
+class Unavailable(Enum):
+    ABSENT = auto()
+    ALTERED = auto()
+
+
+def make_ignored_folder(folder: Path) -> None:
+    if not (folder / ".gitignore").exists():
+        write_atomically(folder / ".gitignore", "*\n", durable=False)
+
+
+class SourceTexts:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def store(self, text: str) -> str:
+        """Returns the text's SHA-256. Storing it again repairs a lost or altered copy."""
+        data = text.encode(errors="replace")
+        digest = hashlib.sha256(data).hexdigest()
+        if isinstance(self.load(digest), Unavailable):
+            make_ignored_folder(self._folder)
+            write_atomically(self._folder / f"{digest}.txt", data)
+        return digest
+
+    def load(self, digest: str) -> str | Unavailable:
+        if not re.fullmatch("[0-9a-f]{64}", digest):
+            return Unavailable.ABSENT
+        try:
+            data = (self._folder / f"{digest}.txt").read_bytes()
+        except OSError:
+            return Unavailable.ABSENT
+        return (
+            data.decode(errors="replace")
+            if hashlib.sha256(data).hexdigest() == digest
+            else Unavailable.ALTERED
+        )

@@ -1,0 +1,197 @@
+"""The text of new cards, and the fields that a change sets on an old one. Pure but for the clock."""
+
+import hashlib
+import textwrap
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from msgspec.structs import asdict
+
+from provenloop.core.memory import lifecycle, naming, permissions
+from provenloop.core.memory.document import claim_block, escaped, quoted, render, tidy
+from provenloop.core.memory.model import TRUSTED, Check, Claim, ClaimState, NewClaim, Result
+from provenloop.core.text import one_line
+
+VKF_VERSION = "0.2.0"
+OWNERS = ["agent:provenloop"]
+
+
+class Filing(NamedTuple):
+    folder: str
+    status: str
+    level: str
+
+
+FILING: dict[ClaimState, Filing] = {
+    "candidate": Filing("staging", "draft", "reported_by_paper"),
+    "source_verified": Filing("verified", "active", "verified_by_agent"),
+    "locally_tested": Filing("verified", "verified", "verified_by_local_experiment"),
+    "replicated": Filing("verified", "verified", "verified_by_independent_reproduction"),
+    "contradicted": Filing("deprecated", "disputed", "contradicted_by_local_experiment"),
+    "deprecated": Filing("deprecated", "deprecated", "verified_by_agent"),
+    "retired": Filing("deprecated", "retracted", "verified_by_agent"),
+}
+
+
+def source_card(card_id: str, title: str, label: str, digest: str) -> str:
+    fields = _common(card_id, title, "candidate", []) | _given(source_url=label, text_sha256=digest)
+    stored = "Its text is stored beside the bundle, named by `text_sha256`." if digest else ""
+    return render(fields, {"Source": escaped(f"{label}\n\n{stored}")})
+
+
+def claim_card(claim: Claim, new: NewClaim, patch_path: str) -> str:
+    fields = _common(claim.id, claim.title, "candidate", [claim.source] if claim.source else [])
+    fields |= _given(
+        timestamp=_now(),
+        prior_belief=claim.belief,
+        mechanism=claim.mechanism,
+        context=claim.context,
+        source_url=one_line(new.source, 2000),
+        reliability_score=new.reliability,
+        expected_value=new.expected_value,
+        feasibility=new.feasibility,
+        info_gain=new.info_gain,
+        implementation_cost=new.implementation_cost,
+        origin=new.origin,
+        patch=patch_path,
+        patch_sha256=patch_digest(new),
+    )
+    evidence = (
+        {"source": claim.source, "type": "document", "strength": "moderate"}
+        if claim.source
+        else {"source": "(unsourced)", "type": "other", "strength": "weak"}
+    )
+    sections = {
+        "Assertion": claim_block({"id": f"{claim.id}_assertion", "evidence": [evidence]}, claim.assertion),
+        "Quotation": quoted(claim.quote),
+        "Passage": quoted(claim.passage),
+        "Implementation recipe": escaped(claim.recipe),
+    }
+    return render(fields, sections)
+
+
+def patch_digest(new: NewClaim) -> str:
+    return hashlib.sha256(new.patch).hexdigest() if new.patch else ""
+
+
+def experiment_card(result: Result, claim: Claim | None) -> str:
+    card_id = naming.experiment_id(result.key)
+    fields = _common(
+        card_id, one_line(result.title) or card_id, "locally_tested", [claim.id] if claim else []
+    )
+    fields |= _given(
+        timestamp=_now(),
+        experiment_key=one_line(result.key),
+        project=one_line(result.project),
+        claim=claim.id if claim else one_line(result.claim or ""),
+        tested_fingerprint=claim and naming.fingerprint(tidy(result.assertion) or claim.assertion),
+        outcome=lifecycle.outcome(result),
+        decision=result.status,
+        verdict=result.verdict,
+        metric_name=one_line(result.metric),
+        direction=result.direction,
+        unit=one_line(result.unit),
+        baseline=result.baseline,
+        value=result.value,
+        delta=result.estimate,
+        delta_low=result.low,
+        delta_high=result.high,
+        runs=result.runs,
+        commit=one_line(result.commit or ""),
+        base_commit=one_line(result.base or ""),
+        own_patch=result.own_patch,
+        change=one_line(result.change),
+    )
+    command = tidy(result.command[:100_000])
+    if command:
+        expected = {"metric": one_line(result.metric), "value": result.value}
+        fields["verification"] = {"method": "command", "command": command, "expected": expected}
+    sections = {
+        "Hypothesis": escaped(result.hypothesis[:20_000]),
+        "Result": escaped(result.summary[:20_000]) or f"{result.status}: {result.verdict or 'no verdict'}",
+        "Method": _method(result, command),
+    }
+    return render(fields, sections)
+
+
+def transaction_card(
+    *, action: str, target: str, actor: str, reason: str, details: Mapping[str, Any]
+) -> tuple[str, str]:
+    """Its path and text. `details` say what changed, for an audit or an undo to read."""
+    card_id = f"transaction:{naming.unique_name(target)}_{datetime.now(UTC):%Y%m%d%H%M%S}"
+    fields = {
+        "vkf_version": VKF_VERSION,
+        "id": card_id,
+        "type": "transaction",
+        "title": f"{action}: {target}",
+        "visibility": "internal",
+        "created": _today(),
+        "actor": one_line(actor) or "unknown",
+        "action": action,
+        "target": target,
+        "timestamp": _now(),
+        "reason": one_line(reason),
+        "requires_human_approval": False,
+    }
+    return naming.transaction_path(card_id), render(fields | _given(**details), {"Reason": escaped(reason)})
+
+
+def state_fields(state: ClaimState, assertion: str) -> dict[str, Any]:
+    fields: dict[str, Any] = {
+        "status": FILING[state].status,
+        "memory_state": state,
+        "verification_level": FILING[state].level,
+        # If memory_state ever differs from this, another tool or a hand set it.
+        "established_state": state,
+        "assertion_fingerprint": naming.fingerprint(assertion),
+    }
+    return fields | {"last_verified": _today()} if state in TRUSTED else fields
+
+
+def belief_fields(belief: float) -> dict[str, Any]:
+    return {"belief": belief, "confidence": "low" if belief < 0.34 else "medium" if belief < 0.67 else "high"}
+
+
+def check_fields(claim: Claim, checks: tuple[Check, ...]) -> dict[str, Any]:
+    return {"checked_fingerprint": naming.checked_fingerprint(claim), "checks": [*map(asdict, checks)]}
+
+
+def _common(card_id: str, title: str, state: ClaimState, depends_on: list[str]) -> dict[str, Any]:
+    return {
+        "vkf_version": VKF_VERSION,
+        "id": card_id,
+        "type": card_id.partition(":")[0],
+        "title": title,
+        "status": FILING[state].status,
+        "owners": OWNERS,
+        "visibility": "internal",
+        "created": _today(),
+        "last_verified": _today() if state in TRUSTED else None,
+        "valid_until": None,
+        "tags": [],
+        "depends_on": depends_on,
+        "conflicts_with": [],
+        "memory_state": state,
+        "verification_level": FILING[state].level,
+        **belief_fields(0.5),
+        "access": {"allowed_uses": [permissions.RECALL], "forbidden_uses": ["public_release"]},
+    }
+
+
+def _method(result: Result, command: str) -> str:
+    compared = f"Candidate {result.commit or 'without a commit'}, against {result.base or 'the best commit'}."
+    steps = f"\n\nTo reproduce:\n\n{textwrap.indent(command, '    ')}" if command else ""
+    return one_line(compared, 500) + steps
+
+
+def _given(**fields: Any) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value not in (None, "", [])}
+
+
+def _today() -> str:
+    return datetime.now(UTC).date().isoformat()
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
