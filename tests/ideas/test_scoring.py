@@ -1,0 +1,97 @@
+import math
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from provenloop.core.ideas.scoring import choose, rank
+from provenloop.core.memory.model import STATES, Check, Claim, Finding
+
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
+
+
+def claim(title, state="source_verified", **fields):
+    return Claim(id=title, title=title, state=state, **fields)
+
+
+def finding(status, verdict=None):
+    return Finding(id="e", title="e", outcome="inconclusive", status=status, verdict=verdict)
+
+
+def scores(*claims):
+    return {idea.id: idea.score for idea in rank(claims)}
+
+
+@pytest.mark.parametrize(
+    "handicap",
+    [
+        {"expected_value": 0.2},
+        {"feasibility": 0.2},
+        {"info_gain": 0.2},
+        {"reliability": 0.2},
+        {"belief": 0.2},
+        {"implementation_cost": 0.9},
+        {"state": "candidate"},
+        {"foreign": True},
+        {"overridden": True},
+        {"results": (finding("discard", "inconclusive"),)},
+        {"results": (finding("crash"),)},
+    ],
+)
+def test_each_factor_counts(handicap):
+    assert [idea.id for idea in rank([claim("aaa", **handicap), claim("zzz")])] == ["zzz", "aaa"]
+
+
+def test_what_is_no_idea():
+    failed = (Check(name="quotation", passed=False),)
+    claims = [claim(state, state) for state in STATES]
+    claims += [claim("misquoted", "candidate", checks=failed), claim("secret", usable=False)]
+    claims += [claim("overridden", checks=failed, overridden=True)]
+    ranked = rank(claims, eligible=lambda claim: claim.id != "replicated")
+    assert {idea.id for idea in ranked} == {"candidate", "source_verified", "locally_tested", "overridden"}
+
+
+def test_neighbours_share_the_fate_of_what_was_tried():
+    near, far = claim("Doubling the learning rates"), claim("Tie input and output embeddings")
+    tried = claim("Raise the learning rate")
+    alone = scores(near, far)
+    dead = scores(near, far, replace(tried, state="contradicted"))
+    unclear = scores(near, far, replace(tried, results=(finding("discard", "inconclusive"),)))
+    proven = scores(near, far, replace(tried, state="locally_tested"))
+    crashed = scores(near, far, replace(tried, results=(finding("crash"),)))
+    assert dead[near.id] < alone[near.id] / 3
+    assert dead[near.id] < unclear[near.id] < alone[near.id] == crashed[near.id] < proven[near.id]
+    assert dead[far.id] == proven[far.id] == alone[far.id]
+
+
+share = st.floats(0, 1)
+claims = st.builds(
+    Claim,
+    id=st.uuids().map(str),
+    title=st.text("ab ", max_size=8),
+    state=st.sampled_from(STATES),
+    belief=share,
+    expected_value=share,
+    implementation_cost=share,
+)
+
+
+@seeded
+@given(st.lists(claims, max_size=6))
+def test_scores_are_positive_sorted_and_blind_to_input_order(pool):
+    ranked = rank(pool)
+    assert all(0 < idea.score < math.inf for idea in ranked)
+    assert [idea.score for idea in ranked] == sorted((idea.score for idea in ranked), reverse=True)
+    assert ranked == rank(pool[::-1])
+
+
+def test_candidates_get_three_experiments_in_ten_while_trusted_ideas_wait():
+    ranked = rank([claim("hunch", "candidate", expected_value=1), claim("solid", expected_value=0.1)])
+    candidates = 0
+    for tried in range(100):
+        candidates += choose(ranked, candidates_tried=candidates, claims_tried=tried).state == "candidate"
+        assert 10 * candidates <= 3 * (tried + 1)
+    assert candidates == 30
+    assert choose(ranked[:1], candidates_tried=9, claims_tried=9).id == "hunch"
+    assert choose([], candidates_tried=0, claims_tried=0) is None
