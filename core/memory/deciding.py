@@ -33,7 +33,7 @@ def decide(
     against = objection(claim, checks) if decision == "source_verified" else ""
     if against and not override:
         return f"{against} Correct the card, or add --override with a --reason."
-    revision.move(target, reason or f"Decided: {decision}.")
+    revision.move(target, f"Override: {reason}" if against else reason or f"Decided: {decision}.")
     if against:
         revision.mark(override_reason=one_line(reason, 2000), override_by=one_line(actor))
     if decision == "candidate":

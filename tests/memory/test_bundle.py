@@ -174,3 +174,15 @@ def test_its_invalid_bundles_open_whole_and_can_be_changed(memory, bundle, name)
         after = memory.verify(claim.id, decision="rejected", actor="me").claim
         assert after.state == "retired"
         assert (after.title, after.mechanism, after.context) == (claim.title, claim.mechanism, claim.context)
+
+
+def test_a_bundle_of_format_1_reads_as_it_did_when_written(memory, bundle):
+    """The folder is frozen: if this fails, change the code."""
+    shutil.copytree(Path(__file__).with_name("format_1"), memory.root)
+    before = snapshot(bundle)
+    (claim,) = memory.claims()
+    assert (claim.state, claim.belief, claim.foreign) == ("locally_tested", 0.8333, False)
+    assert [check.passed for check in claim.checks] == [True, True, None, None]
+    assert memory.check(claim.id)[0].passed and memory.has_result("3fa9c1d2-1")
+    assert memory.remember(new_claim(patch=memory.patch(claim.id)), actor="me") == claim
+    assert snapshot(bundle) == before
