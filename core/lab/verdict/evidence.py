@@ -21,11 +21,14 @@ LARGEST_FACTOR = 1e6
 
 # (size, weight): the noise of this candidate's pairs, as a multiple of what the session's runs predict.
 # A candidate may be noisier than the best commit, and a shared seed may cancel most of the noise.
+_UNSHARED = ((0.4, 0.15), (1.0, 0.55), (3.0, 0.15), (9.0, 0.15))
 NOISE_SIZES: dict[Noise, tuple[tuple[float, float], ...]] = {
-    "timing": ((1.0, 0.9), (5.0, 0.1)),
-    "none": ((1.0, 0.9), (5.0, 0.1)),
-    "seed": ((0.04, 0.1), (0.2, 0.2), (1.0, 0.6), (5.0, 0.1)),
+    "timing": _UNSHARED,
+    "none": _UNSHARED,
+    "seed": ((0.04, 0.1), (0.2, 0.2), (1.0, 0.5), (3.0, 0.1), (9.0, 0.1)),
 }
+# Luck gives a noisy no-op large gains, so a gain that only extra noise can explain counts for less.
+NOISY_DISCOUNT = 3.0
 
 _NEGLIGIBLE = 1e-60  # a variance far below rounding error, which keeps exact metrics from dividing by zero
 
@@ -60,10 +63,12 @@ def weigh(
     variance = 2 * spread(repeated, scale) ** 2
     # Equal past runs say nothing about how large the noise is once it shows.
     freedom = PRIOR_FREEDOM if rounding else min(PRIOR_FREEDOM, len(repeated)) if variance else 0
-    fits = [
-        _fit(len(pairs), excess, squares, freedom, max(variance * size**2, rounding), weight)
-        for size, weight in NOISE_SIZES[rule.noise]
-    ]
+    fits = []
+    for size, weight in NOISE_SIZES[rule.noise] if freedom else ((1.0, 1.0),):
+        prior_squares = freedom * max(variance * size**2, rounding)
+        no_gain, gain = _log_likelihoods(len(pairs), excess, squares, freedom, prior_squares)
+        gain_weight = weight / NOISY_DISCOUNT if size > 1 else weight
+        fits.append(_Fit(no_gain + math.log(weight), gain + math.log(gain_weight), prior_squares))
     log_factor = _log_sum([fit.gain for fit in fits]) - _log_sum([fit.no_gain for fit in fits])
 
     half_width = None
@@ -76,20 +81,21 @@ def weigh(
     return Evidence(factor, scale.effect(mean, half_width, reference))
 
 
-def _fit(count: int, mean: float, squares: float, freedom: int, variance: float, weight: float) -> _Fit:
+def _log_likelihoods(
+    count: int, mean: float, squares: float, freedom: int, prior_squares: float
+) -> tuple[float, float]:
+    """Of the pairs without a gain and with one, up to a constant, the variance integrated out."""
     widening = 1 + count * EFFECT_WIDTH**2
-    prior_squares = freedom * variance
     residual = prior_squares + squares + _NEGLIGIBLE
     without_gain = residual + count * mean**2
     with_gain = residual + count * mean**2 / widening
     total_freedom = freedom + count
     t = mean * math.sqrt(count * (1 - 1 / widening) * total_freedom / with_gain)
     positive_share = max(2 * student.cdf(t, total_freedom), _NEGLIGIBLE)
-    prior = math.log(weight) + freedom / 2 * math.log(prior_squares + _NEGLIGIBLE)
-    return _Fit(
-        no_gain=prior - total_freedom / 2 * math.log(without_gain),
-        gain=prior - total_freedom / 2 * math.log(with_gain) + math.log(positive_share / math.sqrt(widening)),
-        prior_squares=prior_squares,
+    prior = freedom / 2 * math.log(prior_squares + _NEGLIGIBLE)
+    return (
+        prior - total_freedom / 2 * math.log(without_gain),
+        prior - total_freedom / 2 * math.log(with_gain) + math.log(positive_share / math.sqrt(widening)),
     )
 
 

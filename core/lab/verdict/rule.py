@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from provenloop.core.lab.verdict import noise
 from provenloop.core.lab.verdict.evidence import Evidence
-from provenloop.core.lab.verdict.scale import finite, paired_effect
-from provenloop.core.lab.verdict.series import Outcome, Series
+from provenloop.core.lab.verdict.scale import paired_effect
+from provenloop.core.lab.verdict.screen import Screen, exceeds, screen
+from provenloop.core.lab.verdict.series import Series
 from provenloop.core.lab.verdict.values import Effect, Judgement, Pair, Reading, Rule, Sampler, Trial, Verdict
 from provenloop.core.text import counted
 
-SCREEN_DEVIATIONS = 0.5
-HARM_SCREEN_DEVIATIONS = 1.0
+CLEAR_LOSS = 1.0  # deviations of the screening run
 SIMPLER_LINES = 5
 SIMPLER_DEVIATIONS = 2.0
 SIMPLER_FRACTION = 0.01
@@ -44,120 +44,98 @@ class _Hearing:
 
     def __init__(self, sampler: Sampler, rule: Rule, trial: Trial, history: Sequence[Reading]) -> None:
         self.sampler, self.rule, self.trial, self.history = sampler, rule, trial, history
-        self.deviation = noise.deviation(history, rule)
         self.removed = trial.lines_removed - trial.lines_added
-        repeated = noise.repeats(history)
-        self.against_best = Series(sampler.pair, rule, repeated, self._report)
-        self.against_anchor = Series(sampler.anchor_pair, rule, repeated, self._report)
+        self.repeated = noise.repeats(history)
+        self.against_best = Series(sampler.pair, rule, self.repeated, self._report)
+        self.against_anchor = Series(sampler.anchor_pair, rule, self.repeated, self._report)
 
     def decide(self) -> Judgement:
-        if self.rule.noise == "seed" and self.rule.rigor != "quick":
+        if self.rule.rigor == "quick":
+            return self._by_one_run()
+        if self.rule.noise == "seed":
             # Nothing drifts and a shared seed cancels noise, so the first pair is the best screen there is.
             return self._by_pairs(None)
-        candidate = self.sampler.candidate()
-        known = noise.level(self.history, self.trial.best)
-        screen = (self.sampler.best() if known is None else known, candidate)
-        if self.rule.rigor == "quick":
-            return self._by_one_run(screen)
-        if self.rule.noise == "none" and self._best_is_exact():
-            return self._by_repeat(screen) or self._by_pairs(None)
-        if known is not None and not self._promising(screen) and self._best_is_stale():
-            screen = (self.sampler.best(), candidate)
-        return self._by_pairs(screen)
+        seen = {reading.value for reading in self.history if reading.commit == self.trial.best}
+        if self.rule.noise == "none" and len(seen) <= 1:
+            return self._by_repeat() or self._by_pairs(None)
+        return self._by_pairs(screen(self.sampler, self.rule, self.trial.best, self.history, self._required))
 
-    def _by_one_run(self, screen: Pair) -> Judgement:
-        effect = paired_effect([screen], self.rule)
-        if self._gain(screen) > self._required(screen[0]):
-            return self._judgement("unproven", effect, None, "one run was ahead; nothing is proven")
-        return self._judgement("inconclusive", effect, None, self._screened_out(screen))
+    def _by_one_run(self) -> Judgement:
+        runs = self._one_run()
+        if not self._gains(runs, self._required):
+            return self._screened_out(runs)
+        return self._judgement("unproven", paired_effect([runs], self.rule), None, "ahead in one run")
 
-    def _by_repeat(self, screen: Pair) -> Judgement | None:
+    def _by_repeat(self) -> Judgement | None:
         """For an exact metric; None if the repeat shows that it is not exact after all."""
-        best, candidate = screen
+        runs = self._one_run()
         verdict: Verdict
-        if self._gain(screen) > self._required(best):
+        if self._gains(runs, self._required):
             verdict, reason = "better", "an exact gain, repeated"
-        elif self.removed >= SIMPLER_LINES and self._exactly_within_margin(screen):
-            verdict, reason = "simpler", f"{self.removed} fewer lines and no loss beyond the margin, repeated"
-        elif self.trial.test_harm and -self._gain(screen) > self._tolerated(best):
+        elif self.removed >= SIMPLER_LINES and self._exactly_level(runs):
+            verdict, reason = "simpler", f"{self._simplicity()}, repeated"
+        elif self.trial.test_harm and self._loses(runs, self._tolerated):
             verdict, reason = "worse", "an exact loss, repeated"
         else:
-            effect = paired_effect([screen], self.rule)
-            return self._judgement("inconclusive", effect, None, self._screened_out(screen))
-        if self.sampler.candidate() != candidate:
+            return self._screened_out(runs)
+        if self.sampler.candidate() != runs[1]:
             return None
-        return self._judgement(verdict, paired_effect([screen, screen], self.rule), None, reason)
+        return self._judgement(verdict, paired_effect([runs, runs], self.rule), None, reason)
 
-    def _by_pairs(self, screen: Pair | None) -> Judgement:
-        """Asks in turn: better? simpler? worse? A screening run picks the questions and is no evidence."""
-        if screen is None or self._promising(screen):
+    def _by_pairs(self, first: Screen | None) -> Judgement:
+        """Asks in turn: better? simpler? worse? The screen picks the questions and is no evidence."""
+        if first is None or first.promising:
             outcome = self.against_best.prove(self._required)
             if outcome.proven:
-                return self._proven("better", outcome, "gain proven")
-        if self.removed >= SIMPLER_LINES and (screen is None or self._might_be_level(screen)):
+                return self._after_pairs("better", outcome.evidence, "gain proven")
+        if self.removed >= SIMPLER_LINES and not (
+            first and self._loses(first.runs, self._margin, CLEAR_LOSS)
+        ):
             series = self.against_anchor if self.trial.anchored else self.against_best
             # Where the margin is zero, a hair's breadth lets an exact tie pass.
             outcome = series.prove(lambda level: -(self._margin(level) or 1e-13 * (abs(level) or 1)))
             if outcome.proven:
-                whom = "the last proven best" if self.trial.anchored else "the best"
-                return self._proven("simpler", outcome, f"{self.removed} fewer lines and level with {whom}")
-        if self.trial.test_harm and (screen is None or self.against_best.pairs or self._alarming(screen)):
+                return self._after_pairs("simpler", outcome.evidence, self._simplicity())
+        suspect = first is None or self._loses(first.runs, self._tolerated, CLEAR_LOSS)
+        if self.trial.test_harm and suspect:
             outcome = self.against_best.prove(self._tolerated, harm=True)
             if outcome.proven:
-                return self._proven("worse", outcome, "harm proven")
-        if screen is not None and not self.against_best.pairs:
-            effect = paired_effect([screen], self.rule)
-            return self._judgement("inconclusive", effect, None, self._screened_out(screen))
+                return self._after_pairs("worse", outcome.evidence, "harm proven")
+        if first and not self.against_best.pairs:
+            return self._screened_out(first.runs)
         evidence = self.against_best.weigh(self._required)
         wanted = "gain beyond min_effect" if self._required(evidence.effect.reference) else "gain"
-        reason = f"no {wanted} proven in {counted(self._pairs(), 'pair')}"
-        return self._judgement("inconclusive", evidence.effect, evidence.bayes_factor, reason)
+        return self._after_pairs("inconclusive", evidence, f"no {wanted} proven")
 
-    def _gain(self, pair: Pair) -> float:
-        best, candidate = pair
-        return finite(candidate - best if self.rule.direction == "higher" else best - candidate)
+    def _one_run(self) -> Pair:
+        candidate = self.sampler.candidate()
+        level = noise.level(self.history, self.trial.best)
+        return self.sampler.best() if level is None else level, candidate
+
+    def _exactly_level(self, runs: Pair) -> bool:
+        if self._loses(runs, self._margin):
+            return False
+        if self.trial.anchored:
+            runs = self.sampler.anchor_pair()
+            self.against_anchor.pairs.append(runs)
+        return not self._loses(runs, self._margin)
 
     def _required(self, level: float) -> float:
-        return noise.least_effect(self.rule, level, -self.removed)
+        return noise.least_effect(self.rule, level, lines_added=-self.removed)
 
     def _tolerated(self, level: float) -> float:
         return noise.least_effect(self.rule, level)
 
     def _margin(self, level: float) -> float:
         """What less code may cost. The cap keeps a noisy machine from excusing a large loss."""
-        within_noise = min(SIMPLER_DEVIATIONS * self.deviation, SIMPLER_FRACTION * abs(level))
-        return max(self._tolerated(level), within_noise)
+        within_noise = SIMPLER_DEVIATIONS * noise.deviation(self.history, self.rule)
+        return max(self._tolerated(level), min(within_noise, SIMPLER_FRACTION * abs(level)))
 
-    def _promising(self, screen: Pair) -> bool:
-        return self._gain(screen) > self._required(screen[0]) + SCREEN_DEVIATIONS * self.deviation
+    def _gains(self, runs: Pair, beyond: Callable[[float], float]) -> bool:
+        return exceeds(runs, (), self.rule, beyond(runs[0]), 0)
 
-    def _alarming(self, screen: Pair) -> bool:
-        return -self._gain(screen) > self._tolerated(screen[0]) + HARM_SCREEN_DEVIATIONS * self.deviation
-
-    def _might_be_level(self, screen: Pair) -> bool:
-        return -self._gain(screen) <= self._margin(screen[0]) + self.deviation
-
-    def _exactly_within_margin(self, screen: Pair) -> bool:
-        if -self._gain(screen) > self._margin(screen[0]):
-            return False
-        if not self.trial.anchored:
-            return True
-        pair = self.sampler.anchor_pair()
-        self.against_anchor.pairs.append(pair)
-        return -self._gain(pair) <= self._margin(pair[0])
-
-    def _best_is_exact(self) -> bool:
-        return len({reading.value for reading in self.history if reading.commit == self.trial.best}) <= 1
-
-    def _best_is_stale(self) -> bool:
-        """Whether the best commit sat out the last measured experiment; the machine may have drifted."""
-        latest = next(reading for reading in reversed(self.history) if reading.commit == self.trial.best)
-        return latest.experiment != self.history[-1].experiment
-
-    def _screened_out(self, screen: Pair) -> str:
-        if 0 < self._gain(screen) <= self._required(screen[0]):
-            return "the first run gained no more than min_effect"
-        return "the first run showed no clear gain"
+    def _loses(self, runs: Pair, beyond: Callable[[float], float], deviations: float = 0) -> bool:
+        return exceeds(runs, self.repeated, self.rule, beyond(runs[0]), deviations, harm=True)
 
     def _pairs(self) -> int:
         return len(self.against_best.pairs) + len(self.against_anchor.pairs)
@@ -165,9 +143,18 @@ class _Hearing:
     def _report(self, evidence: Evidence) -> None:
         self.sampler.report(self._pairs(), evidence.bayes_factor, evidence.effect)
 
-    def _proven(self, verdict: Verdict, outcome: Outcome, finding: str) -> Judgement:
+    def _simplicity(self) -> str:
+        rival = "the last proven best" if self.trial.anchored else "the best"
+        return f"{self.removed} fewer lines, level with {rival}"
+
+    def _screened_out(self, runs: Pair) -> Judgement:
+        too_small = self._gains(runs, lambda _: 0) and not self._gains(runs, self._required)
+        reason = f"the first run showed no {'gain beyond min_effect' if too_small else 'clear gain'}"
+        return self._judgement("inconclusive", paired_effect([runs], self.rule), None, reason)
+
+    def _after_pairs(self, verdict: Verdict, evidence: Evidence, finding: str) -> Judgement:
         reason = f"{finding} in {counted(self._pairs(), 'pair')}"
-        return self._judgement(verdict, outcome.evidence.effect, outcome.evidence.bayes_factor, reason)
+        return self._judgement(verdict, evidence.effect, evidence.bayes_factor, reason)
 
     def _judgement(self, verdict: Verdict, effect: Effect, factor: float | None, reason: str) -> Judgement:
         keep = verdict in ("better", "simpler", "unproven")

@@ -9,7 +9,8 @@ from provenloop.core.lab.verdict.scale import median
 from provenloop.core.lab.verdict.values import Pair, Rigor, Rule
 
 FEWEST_PAIRS = 3
-GIVE_UP = 0.5
+GIVE_UP = 0.7
+GIVE_UP_AT_FIRST_PAIR = 0.45  # just above the factor of a tie
 THRESHOLD: dict[Rigor, float] = {"quick": 10.0, "standard": 10.0, "strict": 100.0}
 MOST_PAIRS: dict[Rigor, int] = {"quick": 10, "standard": 10, "strict": 20}
 
@@ -54,4 +55,5 @@ class Series:
 
     def _settled(self, evidence: Evidence) -> bool:
         spent = len(self.pairs) >= MOST_PAIRS[self._rule.rigor]
-        return spent or evidence.bayes_factor <= GIVE_UP or self._proven(evidence)
+        hopeless = evidence.bayes_factor <= (GIVE_UP if len(self.pairs) > 1 else GIVE_UP_AT_FIRST_PAIR)
+        return spent or hopeless or self._proven(evidence)
