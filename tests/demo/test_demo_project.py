@@ -30,7 +30,7 @@ def apply(project: Path, name: str, *options: str) -> str:
 def run(project: Path, script: str, seed: int = 1) -> subprocess.CompletedProcess[str]:
     environment = {**os.environ, "PROVENLOOP_SEED": str(seed)}
     command = [sys.executable, "-B", script]
-    return subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True)
+    return subprocess.run(command, check=False, cwd=project, env=environment, capture_output=True, text=True)
 
 
 def score(project: Path, seed: int = 1) -> float:

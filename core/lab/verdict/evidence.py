@@ -28,7 +28,7 @@ NOISE_SIZES: dict[Noise, tuple[tuple[float, float], ...]] = {
     "seed": ((0.04, 0.1), (0.2, 0.2), (1.0, 0.5), (3.0, 0.1), (9.0, 0.1)),
 }
 # Luck gives a noisy no-op large gains, so a gain that only extra noise can explain counts for less.
-NOISY_DISCOUNT = 3.0
+NOISY_DISCOUNT = 6.0
 
 _NEGLIGIBLE = 1e-60  # a variance far below rounding error, which keeps exact metrics from dividing by zero
 

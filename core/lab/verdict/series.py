@@ -9,9 +9,10 @@ from provenloop.core.lab.verdict.scale import median
 from provenloop.core.lab.verdict.values import Pair, Rigor, Rule
 
 FEWEST_PAIRS = 3
-GIVE_UP = 0.7
-GIVE_UP_AT_FIRST_PAIR = 0.45  # just above the factor of a tie
+GIVE_UP = 0.6
+GIVE_UP_AT_FIRST_PAIR = 0.45  # a tie gives up, and little more
 THRESHOLD: dict[Rigor, float] = {"quick": 10.0, "standard": 10.0, "strict": 100.0}
+UNSCREENED_FACTOR = 2.5  # under `noise: seed` no screen stops no-ops first, so the pairs must stop more
 MOST_PAIRS: dict[Rigor, int] = {"quick": 10, "standard": 10, "strict": 20}
 
 
@@ -51,7 +52,8 @@ class Series:
         return Outcome(self._proven(evidence), evidence)
 
     def _proven(self, evidence: Evidence) -> bool:
-        return len(self.pairs) >= FEWEST_PAIRS and evidence.bayes_factor >= THRESHOLD[self._rule.rigor]
+        threshold = THRESHOLD[self._rule.rigor] * (UNSCREENED_FACTOR if self._rule.noise == "seed" else 1)
+        return len(self.pairs) >= FEWEST_PAIRS and evidence.bayes_factor >= threshold
 
     def _settled(self, evidence: Evidence) -> bool:
         spent = len(self.pairs) >= MOST_PAIRS[self._rule.rigor]

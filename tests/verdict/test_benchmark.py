@@ -1,0 +1,14 @@
+from pathlib import Path
+
+from benchmark.verdict import GAUSSIAN, QUICK, STANDARD, missed_targets, recorded_noises, simulate
+
+
+def test_the_standard_rule_meets_the_gaussian_targets_and_the_one_run_rule_does_not() -> None:
+    assert missed_targets(GAUSSIAN, simulate(GAUSSIAN, STANDARD, sessions=40, seed=2)) == []
+    assert "no-op kept over 1.5%" in missed_targets(GAUSSIAN, simulate(GAUSSIAN, QUICK, sessions=5, seed=2))
+
+
+def test_each_column_of_a_recording_is_a_noise(tmp_path: Path) -> None:
+    assert recorded_noises(tmp_path / "absent") == []
+    (tmp_path / "laptop.csv").write_text("sort,zip\n1,2\n1.1,2.4\n1,2.1\n")
+    assert [noise.name for noise in recorded_noises(tmp_path)] == ["laptop sort", "laptop zip"]
