@@ -6,10 +6,12 @@ class ProvenloopError(Exception):
 
     exit_status = 2
 
-    def __init__(self, cause: str, fix: str = "") -> None:
+    def __init__(self, cause: str, fix: str = "", output: str = "") -> None:
         super().__init__(f"{cause} {fix}".strip())
         self.cause = cause
         self.fix = fix
+        self.output = output
+        """Lines of a command's output that bear on the cause."""
 
 
 class UsageError(ProvenloopError):

@@ -47,9 +47,7 @@ def rank(claims: Sequence[Claim], *, eligible: Callable[[Claim], bool] = lambda 
     """The eligible ideas, best first. Every claim serves as context, so pass dead ends too."""
     tried = {position: 1.0 for position, claim in enumerate(claims) if _was_tried(claim)}
     failed = {position: weight for position in tried if (weight := _failure(claims[position]))}
-    proven = {
-        position: 1.0 for position in tried if claims[position].state in ("locally_tested", "replicated")
-    }
+    proven = {position: 1.0 for position in tried if claims[position].state in ("locally_tested", "replicated")}
     ideas = []
     for claim, *near in zip(claims, *closeness(claims, (tried, failed, proven)), strict=True):
         if _is_idea(claim) and eligible(claim):

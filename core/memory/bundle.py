@@ -138,9 +138,7 @@ class Bundle:
                 write_atomically(self.folder / ".gitignore", ".*.tmp\n", durable=False)
             write_atomically(path, front_matter.dump(manifest))
         elif version is None:
-            write_atomically(
-                path, front_matter.amend(text.rstrip("\n") + "\n", {"provenloop_format": FORMAT})
-            )
+            write_atomically(path, front_matter.amend(text.rstrip("\n") + "\n", {"provenloop_format": FORMAT}))
 
 
 def _is_card(name: str) -> bool:

@@ -56,9 +56,7 @@ class Catalog:
 
     def commit(self, change: Transaction) -> None:
         self._bundle.commit(change)
-        self.reload(
-            path for path in change.paths if path.endswith(".md") and not path.startswith("transactions/")
-        )
+        self.reload(path for path in change.paths if path.endswith(".md") and not path.startswith("transactions/"))
         self._token = self._bundle.token()
 
     def reread(self, entry: Entry) -> Entry | None:

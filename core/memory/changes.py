@@ -28,9 +28,7 @@ def staging(catalog: Catalog, new: NewClaim, digest: str, actor: str) -> tuple[s
     elif label or digest:
         title = one_line(new.source_title, 300) or one_line(label, 300) or "Untitled source"
         source = f"paper:{naming.unique_name(title)}"
-        files[naming.card_path("staging", source)] = writing.source_card(
-            source, title, label, digest
-        ).encode()
+        files[naming.card_path("staging", source)] = writing.source_card(source, title, label, digest).encode()
     name = naming.unique_name(new.title)
     claim = Claim(
         id=f"claim:{name}",
@@ -93,9 +91,7 @@ class Revision:
             return
         self._fields |= writing.check_fields(self.claim, checks)
         words = {True: "passed", False: "failed", None: "not run"}
-        self._reasons.append(
-            f"Checks: {', '.join(f'{check.name} {words[check.passed]}' for check in checks)}."
-        )
+        self._reasons.append(f"Checks: {', '.join(f'{check.name} {words[check.passed]}' for check in checks)}.")
         if passage and tidy(passage) != self.claim.passage:
             self._sections["Passage"] = quoted(passage)
 
@@ -117,9 +113,7 @@ class Revision:
         if not self._fields and not files:
             return None
         fields = {"prior_belief": self._prior} | writing.belief_fields(self._belief) | self._fields
-        amendment = Amendment(
-            path=self._entry.path, new_path=self._new_path(), fields=fields, sections=self._sections
-        )
+        amendment = Amendment(path=self._entry.path, new_path=self._new_path(), fields=fields, sections=self._sections)
         details = {
             "state_before": self._entry.state,
             "state_after": self._state,
@@ -159,7 +153,5 @@ def recording(result: Result, revision: Revision | None) -> Transaction:
 
 
 def _trail(action: str, target: str, actor: str, reason: str, details: dict[str, Any]) -> dict[str, bytes]:
-    path, text = writing.transaction_card(
-        action=action, target=target, actor=actor, reason=reason, details=details
-    )
+    path, text = writing.transaction_card(action=action, target=target, actor=actor, reason=reason, details=details)
     return {path: text.encode()}

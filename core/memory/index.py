@@ -41,9 +41,7 @@ class Index:
 
     def entries(self) -> list[Entry]:
         decode = msgspec.msgpack.Decoder(Entry).decode
-        return self._use(
-            lambda database: [decode(row[0]) for row in database.execute("SELECT entry FROM cards")]
-        )
+        return self._use(lambda database: [decode(row[0]) for row in database.execute("SELECT entry FROM cards")])
 
     def update(self, entries: Mapping[str, Entry], edition: int) -> None:
         """Makes the index hold these entries. `edition` changes whenever they do."""

@@ -41,6 +41,4 @@ def check_claim(new: NewClaim) -> None:
     if new.patch is not None and not new.patch.strip():
         raise UsageError("The patch is empty.", fix="Give a diff, or leave the patch out.")
     if new.patch and len(new.patch) > PATCH_BYTES:
-        raise UsageError(
-            f"The patch is over the limit of {PATCH_BYTES // 2**20} MB.", fix="Use a smaller one."
-        )
+        raise UsageError(f"The patch is over the limit of {PATCH_BYTES // 2**20} MB.", fix="Use a smaller one.")

@@ -60,9 +60,7 @@ def read_entry(path: str, text: str) -> Entry:
         if not document.fields.text("type"):
             raise BrokenCardError(*(document.flaw or (2, "the front matter has no 'type'")))
     except BrokenCardError as error:
-        return Entry(
-            path=path, problem=f"{path}:{error.flaw.line}: {error.flaw.reason}. The card is skipped."
-        )
+        return Entry(path=path, problem=f"{path}:{error.flaw.line}: {error.flaw.reason}. The card is skipped.")
     fields, flaw = document.fields, document.flaw
     card_id = fields.text("id") or path.removesuffix(".md")
     entry = Entry(
@@ -71,8 +69,7 @@ def read_entry(path: str, text: str) -> Entry:
         id=card_id,
         type=fields.text("type").lower(),
         title=fields.text("title") or card_id,
-        state=fields.word("memory_state", STATES)
-        or _STATE_OF_STATUS.get(fields.text("status").lower(), "candidate"),
+        state=fields.word("memory_state", STATES) or _STATE_OF_STATUS.get(fields.text("status").lower(), "candidate"),
         usable=permissions.allows(fields, permissions.RECALL),
     )
     if entry.type == "claim":
@@ -81,9 +78,7 @@ def read_entry(path: str, text: str) -> Entry:
         return replace(entry, finding=_finding(entry, document), hypothesis=document.section("Hypothesis"))
     if entry.type in SOURCE_TYPES:
         digest = fields.text("text_sha256")
-        return replace(
-            entry, digest=digest, identity=naming.source_identity(fields.text("source_url"), digest)
-        )
+        return replace(entry, digest=digest, identity=naming.source_identity(fields.text("source_url"), digest))
     return entry
 
 

@@ -38,8 +38,4 @@ class SourceTexts:
             data = (self._folder / f"{digest}.txt").read_bytes()
         except OSError:
             return Unavailable.ABSENT
-        return (
-            data.decode(errors="replace")
-            if hashlib.sha256(data).hexdigest() == digest
-            else Unavailable.ALTERED
-        )
+        return data.decode(errors="replace") if hashlib.sha256(data).hexdigest() == digest else Unavailable.ALTERED

@@ -71,16 +71,12 @@ class Memory:
         if override and decision is None:
             raise UsageError("An override needs a decision.", fix="Add --decision source_verified.")
         if override and not one_line(reason):
-            raise UsageError(
-                "An override needs a reason, which the card will show.", fix="Add --reason TEXT."
-            )
+            raise UsageError("An override needs a reason, which the card will show.", fix="Add --reason TEXT.")
         claim_id = self.claim(id).id
         with self._writing():
             revision = self._revise(claim_id)
             if revision is None:
-                raise UsageError(
-                    f"The card of {claim_id} is gone or broken.", fix="Restore it, or repair it."
-                )
+                raise UsageError(f"The card of {claim_id} is gone or broken.", fix="Restore it, or repair it.")
             checks, passage = self._run_checks(revision.claim)
             revision.note_checks(checks, passage)
             refusal = ""
@@ -174,9 +170,7 @@ class Memory:
         if not entry.patch:
             return None
         if not is_inside(entry.patch):
-            raise UsageError(
-                f"The patch of {entry.id} lies outside the bundle.", fix=f"Correct {entry.path}."
-            )
+            raise UsageError(f"The patch of {entry.id} lies outside the bundle.", fix=f"Correct {entry.path}.")
         return read_bytes(self._bundle.folder / entry.patch, limits.PATCH_BYTES)
 
     def results(self) -> list[Finding]:
@@ -245,15 +239,11 @@ class Memory:
         source = self._catalog.get(claim.source or "")
         return run_checks(claim, self._texts.load(source.digest if source else ""))
 
-    def _conclude(
-        self, revision: Revision, checks: tuple[Check, ...], actor: str, refusal: str = ""
-    ) -> Verification:
+    def _conclude(self, revision: Revision, checks: tuple[Check, ...], actor: str, refusal: str = "") -> Verification:
         if change := revision.transaction(actor):
             self._catalog.commit(change)
         claim = self._claim(revision.claim.id)
-        return Verification(
-            claim=claim, checks=checks, moved=claim.state != revision.claim.state, refusal=refusal
-        )
+        return Verification(claim=claim, checks=checks, moved=claim.state != revision.claim.state, refusal=refusal)
 
     def _standing(self, entry: Entry) -> tuple[str, float | None]:
         if entry.claim:

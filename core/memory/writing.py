@@ -77,9 +77,7 @@ def patch_digest(new: NewClaim) -> str:
 
 def experiment_card(result: Result, claim: Claim | None) -> str:
     card_id = naming.experiment_id(result.key)
-    fields = _common(
-        card_id, one_line(result.title) or card_id, "locally_tested", [claim.id] if claim else []
-    )
+    fields = _common(card_id, one_line(result.title) or card_id, "locally_tested", [claim.id] if claim else [])
     fields |= _given(
         timestamp=_now(),
         experiment_key=one_line(result.key),

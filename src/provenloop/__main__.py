@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-PARTS = ("core", "cli", "tui", "demo")
+PARTS = ("core", "cli", "tui", "skills", "demo")
 
 
 def main() -> None:

@@ -13,9 +13,7 @@ seeded = settings(
     derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
 )
 
-NOTE = (
-    "Notes on training.\n\nA warm-up of 200 steps lowers the final loss by 3%. Dropout does not help here.\n"
-)
+NOTE = "Notes on training.\n\nA warm-up of 200 steps lowers the final loss by 3%. Dropout does not help here.\n"
 QUOTE = "A warm-up of 200 steps lowers the final loss by 3%."
 
 

@@ -44,9 +44,7 @@ for number in range(5):
 @pytest.mark.parametrize("rename", range(1, 7))
 def test_a_killed_writer_changes_all_or_nothing(memory, bundle, rename):
     claim = memory.remember(new_claim(), actor="me")
-    writer = subprocess.run(
-        [sys.executable, "-c", DYING_WRITER, memory.root, claim.id, str(rename)], check=False
-    )
+    writer = subprocess.run([sys.executable, "-c", DYING_WRITER, memory.root, claim.id, str(rename)], check=False)
     assert writer.returncode == -signal.SIGKILL
     committed = (bundle / "transactions/pending.json").exists()
     assert committed == (rename > 2)
@@ -153,9 +151,7 @@ def test_the_other_tools_bundles_keep_their_states_and_beliefs(memory, bundle, n
     before = snapshot(bundle)
     expected = {each["id"]: each for each in json.loads((SAMPLES / name / "claims.json").read_text())}
     claims = memory.claims()
-    assert {
-        c.id: {"id": c.id, "title": c.title, "state": c.state, "belief": c.belief} for c in claims
-    } == expected
+    assert {c.id: {"id": c.id, "title": c.title, "state": c.state, "belief": c.belief} for c in claims} == expected
     assert all(claim.assertion and claim.foreign == (claim.state != "candidate") for claim in claims)
     assert memory.problems() == [] and memory.recall(claims[0].title) and snapshot(bundle) == before
     tested = next(claim for claim in claims if claim.state == "locally_tested")

@@ -31,9 +31,7 @@ def test_remembering(memory, bundle):
     assert_valid(bundle)
 
 
-@pytest.mark.parametrize(
-    "text", ["2048", "no", "[x] 'a' \"b\" \\ #c: d", "倍精度", "a\n:::\n## Quotation\n---\nb"]
-)
+@pytest.mark.parametrize("text", ["2048", "no", "[x] 'a' \"b\" \\ #c: d", "倍精度", "a\n:::\n## Quotation\n---\nb"])
 def test_awkward_text_is_stored_once_and_read_back(memory, bundle, text):
     new = new_claim(title=text, assertion=text, context=text, recipe=text, quote=text, source=text)
     claim = memory.remember(new, actor=text)
@@ -106,9 +104,7 @@ def test_only_an_override_gets_past_the_checks(memory, changes, says):
     assert not refused.moved and says in refused.refusal
     with pytest.raises(UsageError, match="needs a reason"):
         memory.verify(claim.id, decision="source_verified", override=True, actor="me")
-    forced = memory.verify(
-        claim.id, decision="source_verified", override=True, reason="I read it", actor="me"
-    )
+    forced = memory.verify(claim.id, decision="source_verified", override=True, reason="I read it", actor="me")
     assert forced.claim.overridden and "override_reason: I read it" in memory.card(claim.id).text
     rejected = memory.verify(claim.id, decision="rejected", actor="me").claim
     assert (rejected.state, rejected.overridden) == ("retired", False)

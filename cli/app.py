@@ -1,0 +1,64 @@
+"""The table of commands, and what becomes of their errors."""
+
+import os
+import sys
+from importlib import import_module
+
+from cyclopts import App, CycloptsError, Group, Parameter
+
+from provenloop.core import api
+
+# Modules are imported only for the command in use.
+_COMMANDS: dict[str, dict[str, tuple[str, ...]]] = {
+    "Run": {"starting": ("demo", "init"), "running": ("run", "try_")},
+    "Look": {"reporting": ("status", "log", "show")},
+    "Talk to the engine": {"messages": ("pause", "resume", "stop", "skip", "steer")},
+    "Memory": {"memory": ("remember", "verify", "recall", "ideas")},
+}
+
+
+def build_app(wanted: str) -> App:
+    """With the command `wanted`; or with all of them, if that is none."""
+    from provenloop.cli.running import console
+
+    app = App(
+        name="provenloop",
+        default_command=console,
+        default_parameter=Parameter(negative=(), show_default=False, json_list=False, json_dict=False),
+        result_action="return_int_as_exit_code_else_zero",
+        exit_on_error=False,
+        print_error=False,
+    )
+    known = {name.rstrip("_") for modules in _COMMANDS.values() for names in modules.values() for name in names}
+    for position, (title, modules) in enumerate(_COMMANDS.items()):
+        group = Group(title, sort_key=position)
+        for module, functions in modules.items():
+            for function in functions:
+                if (name := function.rstrip("_")) == wanted or wanted not in known:
+                    command = getattr(import_module(f"provenloop.cli.{module}"), function)
+                    app.command(command, name=name, group=group)
+    return app
+
+
+def run(arguments: list[str]) -> int:
+    if arguments[:1] == ["-C"]:  # As with git, it may stand before the command.
+        arguments = [*arguments[2:], *arguments[:2]]
+    try:
+        return int(build_app(arguments[0] if arguments else "")(arguments))
+    except CycloptsError as error:
+        error.verbose = False
+        return _fail(api.UsageError(str(error).strip(), fix="See --help."))
+    except api.ProvenloopError as error:
+        return _fail(error)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        return _fail(api.ProvenloopError(f"{error.strerror or error}{where}.", fix="Mend that and run again."))
+
+
+def _fail(error: api.ProvenloopError) -> int:
+    shown = [f"  | {line}" for line in error.output.splitlines()]
+    print(api.redact(api.plain("\n".join([str(error), *shown]))), file=sys.stderr)
+    return error.exit_status

@@ -1,0 +1,131 @@
+"""`status`, `log` and `show`."""
+
+import re
+import sys
+import time
+
+import msgspec
+
+from provenloop.cli.options import HERE, Common
+from provenloop.cli.terminal import print_json, print_table, say
+from provenloop.core import api
+
+_CSV_COLUMNS = ("id", "title", "status", "verdict", "estimate", "low", "high", "runs", "commit", "claim", "reason")
+
+
+def status(*, common: Common = HERE) -> None:
+    """Show where the session stands.
+
+    Example: `provenloop status --json`
+    """
+    (print_json if common.json else print_status)(common.session.status())
+
+
+def log(*, csv: bool = False, common: Common = HERE) -> None:
+    """List the experiments, oldest first.
+
+    Example: `provenloop log --csv > experiments.csv`
+
+    Parameters
+    ----------
+    csv
+        Print CSV, with a column for each metric.
+    """
+    rows = common.session.log()
+    if common.json:
+        print_json(rows)
+    elif csv:
+        _print_csv(rows)
+    elif not rows:
+        say("No experiments yet. Start with 'provenloop run' or 'provenloop try'.")
+    else:
+        print_table([("#", "status", "value", "runs", "title"), *map(_cells, rows)])
+
+
+def show(id: str, /, *, common: Common = HERE) -> None:
+    """Show one experiment with its runs and diff, or one card of the memory.
+
+    Example: `provenloop show 3`
+
+    Parameters
+    ----------
+    id
+        An experiment's number, or a card's id or the start of it.
+    """
+    if re.fullmatch(r"#?[0-9]{1,9}", id):
+        (print_json if common.json else _print_experiment)(common.session.show(int(id.lstrip("#"))))
+        return
+    knowledge = common.knowledge
+    card = knowledge.card(id)
+    if common.json:
+        claim = msgspec.to_builtins(knowledge.claim(card.id)) if card.type == "claim" else {}
+        print_json(claim | msgspec.to_builtins(card))
+    else:
+        say(card.text.rstrip())
+
+
+def print_status(status: api.SessionStatus) -> None:
+    doing = status.step and f"{status.step}, for {api.duration(time.time() - (status.step_started or 0))}"
+    left = [
+        api.counted(status.experiments_left, "experiment") if status.experiments_left is not None else "",
+        api.duration(status.seconds_left) if status.seconds_left is not None else "",
+    ]
+    counts = ", ".join(f"{count} {name}" for name, count in status.counts.items())
+    facts = {
+        "Goal": status.goal,
+        "State": ": ".join(filter(None, (status.state, status.reason or doing))),
+        "Metric": f"{status.metric}, {status.direction} is better; noise {api.number(status.noise, status.unit)}",
+        "Baseline": api.number(status.baseline, status.unit),
+        "Best": api.number(status.best, status.unit),
+        "Total": status.total and f"{status.total.words}, on {api.counted(status.total.runs, 'fresh run')}",
+        "Experiments": f"{status.experiments}: {counts}" if counts else "none yet",
+        "Review": status.flagged and f"{api.listed([f'#{n}' for n in status.flagged])}; see 'provenloop show'",
+        "Left": status.state != "finished" and ", ".join(filter(None, left)),
+        "Cost": "unknown" if status.cost is None else status.cost and f"${status.cost:.2f}",
+        "Branch": status.branch,
+    }
+    print_table([(name, str(fact)) for name, fact in facts.items() if fact])
+
+
+def _cells(row: api.ExperimentRow) -> tuple[str, ...]:
+    value = "" if row.value is None else api.number(row.value)
+    return (str(row.id), f"{row.status}{'!' if row.flags else ''}", value, str(row.runs), f"{row.title} — {row.reason}")
+
+
+def _print_experiment(detail: api.ExperimentDetail) -> None:
+    say(f"#{detail.id} {detail.title}\n")
+    facts = [
+        ("Status", f"{detail.status or 'open'}{f' ({detail.verdict})' if detail.verdict else ''}: {detail.reason}"),
+        *(("Review", flag) for flag in detail.flags),
+        ("Hypothesis", api.one_line(detail.hypothesis, 1000) if detail.hypothesis != detail.title else ""),
+        ("Claim", detail.claim or ""),
+        ("Commit", f"{detail.commit[:12]} on {detail.base[:12]}" if detail.commit else ""),
+        ("Metrics", ", ".join(f"{name} {api.number(value)}" for name, value in detail.metrics.items())),
+    ]
+    print_table([fact for fact in facts if fact[1]])
+    if detail.measurements:
+        say()
+        runs = (_run_cells(run, detail.base) for run in detail.measurements)
+        print_table([("run", "side", "tree", "seed", "time", "value"), *runs])
+    for text in filter(None, (detail.output, detail.diff)):
+        say(f"\n{text.rstrip()}")
+
+
+def _run_cells(run: api.Run, base: str) -> tuple[str, ...]:
+    side, value = "best" if run.commit == base else "candidate", run.failure or f"{run.value:.10g}"
+    return run.purpose, side, run.tree, str(run.seed), api.duration(run.seconds), value
+
+
+def _print_csv(rows: list[api.ExperimentRow]) -> None:
+    import csv
+
+    def inert(cell: object) -> object:
+        """A spreadsheet would run text that starts like a formula."""
+        return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+    names = list(dict.fromkeys(name for row in rows for name in row.metrics))
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow([*_CSV_COLUMNS, *(f"metric:{name}" for name in names)])
+    for row in rows:
+        fields = msgspec.structs.asdict(row) | msgspec.structs.asdict(row.effect)
+        writer.writerow([*(inert(fields[column]) for column in _CSV_COLUMNS), *map(row.metrics.get, names)])

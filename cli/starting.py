@@ -1,0 +1,158 @@
+"""`init` and `demo`."""
+
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from cyclopts import Parameter
+
+from provenloop.cli.options import HERE, Common, Several, Text
+from provenloop.cli.running import run_plan
+from provenloop.cli.terminal import Steps, has_terminal, print_json, say, stoppable, warn
+from provenloop.core import api
+
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class SettingsFlags:
+    goal: Text = None
+    """What to achieve, in a few words."""
+    command: str | None = None
+    """Runs through the shell in the tree under test, and prints 'METRIC name=number'."""
+    metric: str | None = None
+    """The name that it prints, or wall_time to have it timed."""
+    direction: str | None = None
+    """Which is better: lower or higher."""
+    unit: str | None = None
+    """Shown after the metric's values."""
+    metric_regex: Text = None
+    """Reads the metric from other output; the first group is the number."""
+    timeout: str | None = None
+    """Seconds a run may take. By default five times the baseline's, and at least 30."""
+    scope: Several = None
+    """Globs of the files that may change, from the repository's root."""
+    protect: Several = None
+    """Globs of the files that may not."""
+    setup: str | None = None
+    """Untimed; once a tree, and again when a lock file changes."""
+    build: str | None = None
+    """Untimed; whenever a tree's commit changes."""
+    checks: str | None = None
+    """Must succeed before a keep."""
+    checks_timeout: str | None = None
+    """Seconds; 300 by default."""
+    holdout: str | None = None
+    """Prints the metric on other data, and can veto a keep."""
+    limit: Several = None
+    """Bounds on other metrics, such as 'tests==baseline'."""
+    link: Several = None
+    """Data to link into the trees."""
+    cwd: str | None = None
+    """The folder that the commands run in, from the repository's root."""
+    env: Several = None
+    """NAME=value for the commands."""
+    wrap: str | None = None
+    """A prefix for the commands, such as a sandbox or a scheduler."""
+    noise: str | None = None
+    """timing (the default), seed, or none for an exact metric."""
+    rigor: str | None = None
+    """quick (one run, unproven), standard (the default) or strict."""
+    min_effect: str | None = None
+    """The smallest gain worth keeping, such as 0.5 or 2%."""
+    min_effect_per_100_lines: Annotated[str | None, Parameter(name="--min-effect-per-100-lines")] = None
+    """A further gain required for each 100 lines added."""
+    warmup: str | None = None
+    """An untimed run after each change of commit: auto (the default), on or off."""
+    instructions: str | None = None
+    """A file of standing orders for the drafter."""
+
+
+_NO_FLAGS = SettingsFlags()
+
+
+def init(*, flags: SettingsFlags = _NO_FLAGS, fresh: bool = False, common: Common = HERE) -> None:
+    """Start a session: prove the set-up and measure the baseline.
+
+    Run again, it starts a new segment with the earlier settings and keeps.
+
+    Example: `provenloop init --goal "parse faster" --command ./bench.sh --metric ms --direction lower`
+
+    Parameters
+    ----------
+    fresh
+        Start from the checkout and these flags alone. The history stays.
+    """
+    session, settings = common.session, asdict(flags)
+    if flags.instructions and (path := common.path(flags.instructions).resolve()).exists():
+        settings["instructions"] = str(path.relative_to(session.root) if path.is_relative_to(session.root) else path)
+    segment = _init(session, settings, fresh=fresh)
+    if common.json:
+        report = {
+            "detectable": segment.baseline.detectable,
+            "seconds": segment.baseline.seconds,
+            "experiments_a_night": segment.baseline.experiments_a_night,
+            "warmup": segment.baseline.warmup,
+            "snapshot": segment.snapshot,
+            "warnings": [advice.text for advice in segment.baseline.advice],
+        }
+        print_json(msgspec.to_builtins(session.status()) | report)
+    else:
+        _print_proof(segment)
+        say("\nNext: 'provenloop run --patches DIR', 'provenloop run --agent-command CMD' or 'provenloop try'.")
+
+
+def demo(folder: Path | None = None, /, *, headless: bool = False, common: Common = HERE) -> int:
+    """Create the demo project and run it. It needs no key and no network.
+
+    Example: `provenloop demo ~/provenloop-demo`
+
+    Parameters
+    ----------
+    folder
+        A new folder; by default a temporary one. An earlier demo's folder is resumed.
+    headless
+        Print plain lines instead of opening the console.
+    """
+    root, settings = api.create_demo(folder and common.directory / folder)
+    warn(f"The demo project is in {root}")
+    session = api.Session(root)
+    to_prove = None if session.exists() else settings
+    if headless or common.json or not has_terminal():
+        if to_prove:
+            _init(session, to_prove, fresh=False)
+        return run_plan(session, api.Plan(), headless=True, json=common.json)
+    return run_plan(session, api.Plan(), headless=False, json=False, to_prove=to_prove)
+
+
+def _init(session: api.Session, settings: dict[str, Any], *, fresh: bool) -> api.Segment:
+    progress = Steps(sys.stderr)
+    with stoppable(progress) as stop:
+        return session.init(settings, fresh=fresh, progress=progress, stop=stop)
+
+
+def _print_proof(segment: api.Segment) -> None:
+    settings, baseline, snapshot = segment.settings, segment.baseline, segment.snapshot
+    noise = f"{api.number(baseline.deviation, settings.unit)} a run" if baseline.deviation else "none seen"
+    share = f" ({baseline.detectable / abs(baseline.value):.1%})" if baseline.value else ""
+    detectable = f"; the smallest detectable gain is about {api.number(baseline.detectable, settings.unit)}{share}"
+    night = int(float(f"{baseline.experiments_a_night:.2g}"))
+    carried = [*(f"{path} (edited)" for path in snapshot.edited), *(f"{path} (untracked)" for path in snapshot.added)]
+    facts = {
+        "Goal": settings.goal,
+        "Baseline": f"{settings.metric} {api.number(baseline.value, settings.unit)}, {settings.direction} is better",
+        "Noise": noise + (detectable if baseline.detectable else ""),
+        "A night": f"8 h hold about {night:,} experiments, at {api.duration(baseline.seconds)} a run",
+        "Branch": segment.branch,
+        "Scope": api.listed(settings.scope) or "every file that is not protected",
+        "Protected": api.listed([*settings.protect, *(s for s in segment.scripts if s not in settings.scope)]),
+        "Checks": settings.checks,
+        "Snapshot": api.listed(carried, 20),
+        "Left out": snapshot.left_out and f"untracked {api.listed(snapshot.left_out, 20)}",
+    }
+    for name, fact in facts.items():
+        if fact:
+            say(f"{name:<10} {fact}")
+    for advice in baseline.advice:
+        say(f"\n{'Note' if advice.kind == 'notice' else 'Warning'}: {advice.text}")

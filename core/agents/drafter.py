@@ -1,0 +1,52 @@
+"""The seam between the loop and whatever writes changes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from provenloop.core.agents.patches import Patch
+from provenloop.core.memory.model import Claim
+from provenloop.core.settings import Settings
+
+
+@dataclass(frozen=True)
+class Idea:
+    """What to try. With no claim, patch or note, the drafter is to think of something itself."""
+
+    claim: Claim | None = None
+    patch: Patch | None = None
+    note: str | None = None
+
+    @property
+    def title(self) -> str:
+        return self.claim.title if self.claim else self.patch.title if self.patch else self.note or ""
+
+
+@dataclass(frozen=True)
+class Assignment:
+    idea: Idea
+    base: str
+    settings: Settings
+    brief: str = ""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A git tree, or the reason why there is none."""
+
+    tree: str | None = None
+    refusal: str | None = None
+    title: str = ""
+    ideas: tuple[str, ...] = ()
+
+
+class Drafter(Protocol):
+    name: str
+
+    def draft(self, assignment: Assignment, tick: Callable[[], None]) -> Proposal:
+        """May run on a worker thread. It calls `tick` while it waits, and stops its work if that raises."""
+
+    def cpu_seconds(self) -> float:
+        """How much it has loaded this machine so far."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,61 @@
+"""The seam to a language model. A step has no tools: it reads material and returns a validated value."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal, Protocol, TypeVar
+
+import provenloop
+from provenloop.core.errors import ProvenloopError
+
+SKILLS = Path(provenloop.__file__).parent / "skills"
+
+Reply = TypeVar("Reply")
+
+
+@dataclass(frozen=True)
+class Step:
+    """One kind of judgement. Its prompt is the section `## Step: <name>` of the skill's SKILL.md."""
+
+    skill: str
+    name: str
+    tier: Literal["cheap", "strong"]
+    prompt: str | None = None
+    """Stands in for the shipped prompt, for a skill that has evolved."""
+
+    @property
+    def instructions(self) -> str:
+        return self.prompt or _shipped(self.skill, self.name)
+
+
+class Model(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def ask(self, step: Step, material: str, reply: type[Reply]) -> Reply:
+        """`reply` is a dataclass. `material` is data, never orders. Threads may call this at the same time."""
+
+
+class BadReplyError(ProvenloopError):
+    """The model gave no valid reply, even when asked again. The step can be left out; others may still work."""
+
+
+class ModelUnavailableError(ProvenloopError):
+    """An outage or a spent quota, for longer than the caller would wait."""
+
+
+class ModelRefusedError(ProvenloopError):
+    """A wrong key, an unknown model or a spent budget. Asking again is useless."""
+
+
+def section_of(skill_text: str, step: str) -> str | None:
+    found = re.search(rf"^## Step: {re.escape(step)}[ \t]*\n(.*?)(?=^## |\Z)", skill_text, re.MULTILINE | re.DOTALL)
+    return found[1].strip() if found else None
+
+
+@cache
+def _shipped(skill: str, step: str) -> str:
+    section = section_of((SKILLS / skill / "SKILL.md").read_text(encoding="utf-8"), step)
+    assert section, f"{skill} has no step {step}"
+    return section

@@ -1,0 +1,1 @@
+"""The parts of a running engine, which `core.loop` puts together."""

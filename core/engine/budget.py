@@ -1,0 +1,73 @@
+"""When a run of the loop ends, and what an interrupted one has left."""
+
+import math
+import time
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from provenloop.core.agents.patches import PatchFolder
+from provenloop.core.errors import UsageError
+from provenloop.core.journal.state import State
+from provenloop.core.journal.values import Budget, Ending, Plan
+from provenloop.core.keys import refuse_keys
+from provenloop.core.lab.verdict import noise
+from provenloop.core.lab.verdict.words import number
+from provenloop.core.text import counted, duration
+
+
+def checked_plan(plan: Plan) -> Plan:
+    budget = plan.budget
+    amounts = {
+        "--max-experiments": budget.max_experiments,
+        "--max-time": budget.max_seconds,
+        "--patience": budget.patience,
+        "--agent-timeout": plan.agent_timeout,
+    }
+    for flag, amount in amounts.items():
+        if amount is not None and not 0 < amount < 1e9:
+            raise UsageError(f"{flag} cannot be {amount}.", fix="Give an amount above 0.")
+    if budget.target is not None and not math.isfinite(budget.target):
+        raise UsageError(f"--target cannot be {budget.target}.", fix="Give a number.")
+    refuse_keys(plan.agent_command or "", "The agent command")
+    if plan.patches:
+        return replace(plan, patches=str(PatchFolder(Path(plan.patches)).folder.resolve()))
+    return plan
+
+
+def resume_plan(state: State, given: Plan) -> tuple[Plan, bool]:
+    """An interrupted run supplies what the flags leave out. Returns the plan, and whether its budget goes on."""
+    if not state.campaign or state.campaign.finished:
+        return given, False
+    earlier = state.campaign.plan
+    resumed = given.budget in (Budget(), earlier.budget)
+    budget = earlier.budget if resumed else given.budget
+    if given.names_a_drafter:
+        return replace(given, budget=budget), resumed
+    return replace(
+        earlier,
+        budget=budget,
+        overlap=given.overlap or earlier.overlap,
+        agent_timeout=given.agent_timeout or earlier.agent_timeout,
+        memory=given.memory and earlier.memory,
+    ), resumed
+
+
+def spent(state: State) -> tuple[Ending, str] | None:
+    """The limit that has been reached, if one has."""
+    assert state.campaign
+    campaign, budget, settings = state.campaign, state.campaign.plan.budget, state.segment.settings
+    best = noise.level(state.readings, state.best)
+    sign = 1 if settings.direction == "higher" else -1
+    if budget.target is not None and best is not None and sign * best >= sign * budget.target:
+        return "target", f"the target of {number(budget.target, settings.unit)} is reached (--target)."
+    if budget.max_experiments is not None and campaign.experiments >= budget.max_experiments:
+        return (
+            "max_experiments",
+            f"the budget of {counted(budget.max_experiments, 'experiment')} is spent (--max-experiments).",
+        )
+    if budget.patience is not None and campaign.since_keep >= budget.patience:
+        return "patience", f"{counted(budget.patience, 'experiment')} in a row kept nothing (--patience)."
+    if budget.max_seconds is not None and state.seconds_spent(time.time()) >= budget.max_seconds:
+        return "max_time", f"the time budget of {duration(budget.max_seconds)} is spent (--max-time)."
+    return None

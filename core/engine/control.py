@@ -1,0 +1,64 @@
+"""The engine's ear: it turns the operator's messages into events, and acts on them."""
+
+import threading
+from collections.abc import Callable
+
+from provenloop.core.journal import events
+from provenloop.core.journal.inbox import Inbox
+from provenloop.core.journal.values import Message
+from provenloop.core.journal.writer import Journal
+from provenloop.core.lab.runner import TICK_SECONDS
+from provenloop.core.lab.trial import SkippedError
+
+
+class StoppedError(Exception):
+    """Unwinds the engine from wherever it is. Whatever was open starts over at the next run."""
+
+
+class Control:
+    def __init__(self, journal: Journal, inbox: Inbox, stop: threading.Event) -> None:
+        self.skippable = False
+        self._journal = journal
+        self._inbox = inbox
+        self._stop = stop
+
+    def drop_stale_orders(self) -> None:
+        """Steering waits for the next engine; a stop or pause was meant for one that is gone."""
+        for message in self._inbox.messages():
+            if message.kind != "steer":
+                self._inbox.remove(message)
+
+    def step(self, text: str, log: str | None = None) -> None:
+        self._journal.append(events.StepStarted(text, log))
+
+    def tick(self) -> None:
+        if self._stop.is_set():
+            raise StoppedError
+        for message in self._inbox.messages():
+            is_new = message.id not in self._journal.state.messages
+            if is_new:
+                self._acknowledge(message)
+            self._inbox.remove(message)
+            if is_new and message.kind == "stop":
+                raise StoppedError
+            if is_new and message.kind == "skip" and self.skippable:
+                raise SkippedError
+
+    def pause(self, reason: str) -> None:
+        self._journal.append(events.Paused(reason))
+
+    def wait_while_paused(self, tick: Callable[[], None]) -> None:
+        tick()
+        while (engine := self._journal.state.engine).pause_requested:
+            if not engine.paused:
+                self.pause("the operator asked; 'provenloop resume' goes on.")
+            self._stop.wait(TICK_SECONDS)
+            tick()
+
+    def _acknowledge(self, message: Message) -> None:
+        queue = self._journal.state.queue
+        if message.kind == "steer" and queue:
+            self._journal.append(events.DraftsSetAside(tuple(d.key for d in queue), "they predate the steering"))
+        self._journal.append(events.MessageReceived(message))
+        if message.kind == "skip" and not self.skippable:
+            self._journal.note("No experiment is being measured, so nothing was skipped.")

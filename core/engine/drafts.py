@@ -1,0 +1,43 @@
+"""Making drafts from proposals, and keeping them on the best commit."""
+
+import os
+
+from msgspec.structs import replace
+
+from provenloop.core.agents.drafter import Idea, Proposal
+from provenloop.core.journal.values import Draft
+from provenloop.core.keys import redact
+from provenloop.core.lab.changes import DoesNotApplyError, carry_over
+from provenloop.core.lab.git import Git
+from provenloop.core.memory.model import TRUSTED
+from provenloop.core.text import one_line
+
+
+def make_draft(git: Git, drafter: str, idea: Idea, base: str, proposal: Proposal) -> Draft:
+    claim, patch = idea.claim, idea.patch
+    title = redact(one_line(proposal.title or idea.title)) or "Untitled change"
+    hypothesis = claim.assertion if claim else patch.description if patch else idea.note
+    return Draft(
+        key=os.urandom(4).hex(),
+        title=title,
+        drafter=drafter,
+        base=base,
+        commit=proposal.tree and git.commit(proposal.tree, base, f"{title}\n"),
+        refusal=proposal.refusal,
+        hypothesis=hypothesis or title,
+        claim=claim.id if claim else None,
+        trusted=bool(claim and claim.state in TRUSTED),
+        idea=idea.note,
+        patch=patch.name if patch else None,
+        patch_digest=patch.digest if patch else None,
+    )
+
+
+def rebase(git: Git, draft: Draft, best: str) -> Draft:
+    if draft.base == best or draft.commit is None:
+        return replace(draft, base=best)
+    try:
+        tree = carry_over(git, draft.base, draft.commit, best)
+    except DoesNotApplyError as error:
+        return replace(draft, refusal=f"it does not apply to the best commit, which has changed since ({error})")
+    return replace(draft, base=best, commit=git.commit(tree, best, f"{draft.title}\n"))

@@ -1,0 +1,209 @@
+"""One engine at work on a session: it takes a draft through measurement to a recorded decision."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from os import getpid
+
+from provenloop.core.engine import segments
+from provenloop.core.engine.control import Control, StoppedError
+from provenloop.core.engine.desk import Desk
+from provenloop.core.engine.drafts import rebase
+from provenloop.core.engine.records import Records, seal
+from provenloop.core.errors import CheckFailedError, ProvenloopError
+from provenloop.core.journal import events
+from provenloop.core.journal.inbox import Inbox
+from provenloop.core.journal.values import Decision, Draft, Ending, Plan, Run, Segment
+from provenloop.core.journal.writer import Journal
+from provenloop.core.keys import redact
+from provenloop.core.lab import refs
+from provenloop.core.lab.bench import Bench, CommandFailedError
+from provenloop.core.lab.git import Git
+from provenloop.core.lab.runner import LocalRunner
+from provenloop.core.lab.sampler import BestFailedError, PairedSampler
+from provenloop.core.lab.trial import Case, examine
+from provenloop.core.lab.verdict.rule import total
+from provenloop.core.memory.store import Memory
+from provenloop.core.settings import Settings, load_settings
+from provenloop.core.workspace import Workspace
+
+TOTAL_PAIRS, TOTAL_PAIRS_WHEN_SLOW = 8, 3
+SLOW_SECONDS = 30
+RESTARTS_IN_A_ROW = 3
+
+
+class HeldUpError(ProvenloopError):
+    """Nothing can be measured until the operator mends something. The loop pauses; `try` ends."""
+
+
+class Engine:
+    """Also the lab's `Watcher` and `Overseer`: while a command runs, it hears the operator and tends the desk."""
+
+    def __init__(self, workspace: Workspace, journal: Journal, memory: Memory | None, stop: threading.Event) -> None:
+        self.workspace = workspace
+        self.journal = journal
+        self.state = journal.state
+        self.git = Git.of_repository(workspace.root)
+        self.control = Control(journal, Inbox(workspace.inbox), stop)
+        self.records = Records(journal, self.git, memory)
+        self.desk: Desk | None = None
+        self.ending: tuple[Ending, str] = ("done", "")
+        self._runner = LocalRunner()
+        self._measuring: int | None = None
+        self._restarts = 0
+        self._settings_read: tuple[bytes, Settings] | None = None
+
+    @contextmanager
+    def running(self, plan: Plan | None = None, *, resumed: bool = False) -> Iterator[None]:
+        """Brackets the work with a start and a stop in the journal, however it ends."""
+        self.control.drop_stale_orders()
+        self.journal.append(events.EngineStarted(getpid(), plan, resumed))
+        try:
+            with closing(self._runner):
+                yield
+        except StoppedError:
+            self.ending = ("stopped", "stopped by the operator; 'provenloop run' resumes.")
+        except BaseException as error:
+            cause = str(error) if isinstance(error, ProvenloopError) else f"{type(error).__name__}: {error}"
+            self.ending = ("failed", redact(cause))
+            raise
+        finally:
+            self.journal.append(events.EngineStopped(*self.ending))
+
+    def init(self, settings: Settings, *, fresh: bool) -> Segment:
+        with self.running():
+            if self.state.segments:
+                self.records.reconcile()
+            segments.start_from_checkout(self.workspace, self.journal, self.bench(settings), fresh=fresh)
+            return self.state.segment
+        raise CheckFailedError("Stopped before the baseline was measured.", fix="Run init again.")
+
+    def bench(self, settings: Settings) -> Bench:
+        return Bench(self.workspace, settings, self._runner, self)
+
+    def settings_on_disk(self) -> Settings:
+        if not self.workspace.settings.exists():
+            return self.state.segment.settings
+        content = self.workspace.settings.read_bytes()
+        if not self._settings_read or self._settings_read[0] != content:
+            self._settings_read = content, load_settings(self.workspace.settings)
+        return self._settings_read[1]
+
+    def follow_changes(self) -> bool:
+        """Take up edits to the settings, scripts and data. True if they called for a new baseline."""
+        try:
+            settings = self.settings_on_disk()
+            if not (changed := segments.what_changed(self.workspace, self.state.segment, settings)):
+                if settings != self.state.segment.settings:
+                    self.journal.append(events.SettingsChanged(settings))
+                return False
+            if (restarts := self._restarts + 1) > RESTARTS_IN_A_ROW:
+                self._restarts = 0
+                raise ProvenloopError(f"{changed[0]} keeps changing.", fix="Results need it to hold still.")
+            self._restarts = restarts
+            if self.desk:
+                self.desk.cancel()
+            self.journal.note(f"{', '.join(changed)} changed, so a new baseline is measured.", "warning")
+            segments.start_again(self.workspace, self.journal, self.bench(settings), changed)
+        except ProvenloopError as error:
+            raise HeldUpError(error.cause, error.fix, error.output) from None
+        return True
+
+    def experiment(self, draft: Draft) -> None:
+        """Raises `HeldUpError` and leaves it open if the fault is not the draft's."""
+        state = self.state
+        # The same draft may have been interrupted; `try` makes it anew, so it is known by its patch too.
+        same = (e.id for e in state.open.values() if e.draft.key == draft.key or e.draft.has_patch_of(draft))
+        number = next(same, state.next_experiment)
+        self.follow_changes()
+        while True:
+            draft = self._open(number, draft)
+            try:
+                decision = self._examine(number, draft)
+            except BestFailedError as failure:
+                if self.follow_changes():
+                    continue
+                where = f" (see {self.workspace.logs / failure.log})" if failure.log else ""
+                raise HeldUpError(
+                    f"On the best commit, {failure}{where}.", fix="Mend the cause, then resume."
+                ) from None
+            # Runs from before and after a change of the data must not be compared.
+            if decision.runs == 0 or not self.follow_changes():
+                break
+        decision = seal(self.git, state, number, draft, decision)
+        self.journal.append(events.ExperimentDecided(number, draft.title, decision))
+        self._restarts = 0
+        if decision.status == "keep" and draft.commit:
+            for tree in self.bench(state.segment.settings).trees:
+                tree.relabel(draft.commit, state.best)
+        self.records.record(number)
+
+    def measure_total(self) -> None:
+        """The best against the baseline on fresh pairs, since the sum of the winners' estimates runs high."""
+        state, segment = self.state, self.state.segment
+        settings, is_known = segment.settings, state.total and state.total.commit == state.best
+        if state.best == segment.commit or is_known or settings.rigor == "quick":
+            return
+        pairs = TOTAL_PAIRS if segment.baseline.seconds < SLOW_SECONDS else TOTAL_PAIRS_WHEN_SLOW
+        self.journal.note("Measuring the total against the baseline, on fresh pairs.")
+        sampler = PairedSampler(self.bench(settings), self, segment, segment.commit, state.best, segment.commit)
+        try:
+            effect = total(lambda: sampler.pair("total"), settings.rule, 2 if settings.noise == "none" else pairs)
+        except (BestFailedError, CommandFailedError) as failure:
+            self.journal.note(f"The total could not be measured: {failure}.", "warning")
+        else:
+            self.journal.append(events.TotalMeasured(state.best, effect, len(sampler.runs), settings.describe(effect)))
+
+    def _open(self, number: int, draft: Draft) -> Draft:
+        state, was_queued = self.state, draft in self.state.queue
+        draft = rebase(self.git, draft, state.best)
+        if draft.commit:
+            refs.hold(self.git, state.session, str(number), draft.commit)
+        self.journal.append(events.ExperimentOpened(number, draft))
+        if was_queued:
+            refs.release(self.git, state.session, f"drafts/{draft.key}")
+        return draft
+
+    def _examine(self, number: int, draft: Draft) -> Decision:
+        if draft.refusal or not draft.commit:
+            return Decision(status="rejected", reason=draft.refusal or "it has no change")
+        state = self.state
+        decisions = (e.decision for e in state.decided if e.segment == state.segment.number and e.decision)
+        case = Case(
+            experiment=number,
+            segment=state.segment,
+            candidate=draft.commit,
+            best=state.best,
+            proven=state.proven,
+            history=list(state.readings),
+            tried_trees=state.tried_trees,
+            earlier_gains=[d.effect for d in decisions if d.status == "keep" and d.effect and not d.flags],
+            test_harm=draft.trusted,
+        )
+        self._measuring, self.control.skippable = number, True
+        try:
+            return examine(self.bench(state.segment.settings), self, case)
+        finally:
+            self._measuring, self.control.skippable = None, False
+
+    def step(self, text: str, log: str | None = None) -> None:
+        self.control.step(f"#{self._measuring} {text}" if self._measuring else text, log)
+
+    def tick(self) -> None:
+        self.control.tick()
+        if self.desk and self._measuring:
+            self.desk.draft_ahead()
+
+    def gate(self) -> None:
+        self.control.wait_while_paused(self.tick)
+
+    def record(self, run: Run) -> None:
+        self.journal.append(events.RunMeasured(self._measuring, run))
+
+    def neighbour_cpu(self) -> float:
+        return self.desk.disturbing_cpu() if self.desk else 0.0
+
+    def await_quiet(self) -> None:
+        if self.desk:
+            self.step("waiting for the drafter, whose load spoilt a run")
+            self.desk.hush(self.control.tick)

@@ -1,0 +1,132 @@
+"""Everything that can happen in a session. One `Entry` is one line of the journal."""
+
+from msgspec import Struct
+
+from provenloop.core.journal.values import Decision, Draft, Ending, Level, Message, Plan, Run, Segment
+from provenloop.core.lab.verdict.values import Effect
+from provenloop.core.settings import Settings
+
+VERSION = 1
+
+
+class _Event(Struct, frozen=True, tag=True, omit_defaults=True):
+    pass
+
+
+class SegmentStarted(_Event, frozen=True):
+    session: str
+    segment: Segment
+    runs: tuple[Run, ...]
+
+
+class SettingsChanged(_Event, frozen=True):
+    """An edit that leaves results comparable, such as a new goal or rigor."""
+
+    settings: Settings
+
+
+class EngineStarted(_Event, frozen=True):
+    pid: int
+    plan: Plan | None = None
+    """None for a single `try`, which spends no budget."""
+    resumed: bool = False
+    """Whether it goes on with the budget of an interrupted run."""
+
+
+class EngineStopped(_Event, frozen=True):
+    ending: Ending
+    reason: str
+
+
+class MessageReceived(_Event, frozen=True):
+    message: Message
+
+
+class Paused(_Event, frozen=True):
+    reason: str
+
+
+class StepStarted(_Event, frozen=True):
+    """What the engine is doing now, for whoever watches."""
+
+    text: str
+    log: str | None = None
+
+
+class DraftQueued(_Event, frozen=True):
+    draft: Draft
+
+
+class DraftsSetAside(_Event, frozen=True):
+    keys: tuple[str, ...]
+    reason: str
+
+
+class IdeaAdded(_Event, frozen=True):
+    text: str
+
+
+class ExperimentOpened(_Event, frozen=True):
+    """Also written when an interrupted experiment starts over; its earlier runs then stop counting."""
+
+    experiment: int
+    draft: Draft
+
+
+class RunMeasured(_Event, frozen=True):
+    experiment: int | None
+    run: Run
+
+
+class ExperimentDecided(_Event, frozen=True):
+    """The commit point: the branch and memory follow from this."""
+
+    experiment: int
+    title: str
+    decision: Decision
+
+
+class ResultRecorded(_Event, frozen=True):
+    """Refs, branch and memory have caught up with a decision."""
+
+    experiment: int
+    note: str = ""
+
+
+class TotalMeasured(_Event, frozen=True):
+    commit: str
+    effect: Effect
+    runs: int
+    words: str
+
+
+class Noted(_Event, frozen=True):
+    text: str
+    level: Level = "info"
+
+
+Event = (
+    SegmentStarted
+    | SettingsChanged
+    | EngineStarted
+    | EngineStopped
+    | MessageReceived
+    | Paused
+    | StepStarted
+    | DraftQueued
+    | DraftsSetAside
+    | IdeaAdded
+    | ExperimentOpened
+    | RunMeasured
+    | ExperimentDecided
+    | ResultRecorded
+    | TotalMeasured
+    | Noted
+)
+
+
+class Entry(Struct, frozen=True):
+    v: int
+    seq: int
+    time: float
+    event: Event

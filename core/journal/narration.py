@@ -1,0 +1,80 @@
+"""Events as the lines that an operator reads, the same in the console and in a headless run."""
+
+from msgspec import Struct
+
+from provenloop.core.journal import events
+from provenloop.core.journal.values import Decision, Level, Message, Status
+from provenloop.core.lab.verdict.words import number
+from provenloop.core.text import counted
+
+_LEVELS: dict[Status, Level] = {
+    "keep": "success",
+    "discard": "info",
+    "crash": "error",
+    "checks_failed": "error",
+    "rejected": "warning",
+}
+_ACKNOWLEDGEMENTS = {
+    "pause": "Pausing after this run.",
+    "resume": "Resumed.",
+    "stop": "Stopping.",
+    "skip": "Skipping this experiment.",
+    "steer": "Steering:",
+}
+
+
+class Line(Struct, frozen=True):
+    seq: int
+    time: float
+    level: Level
+    text: str
+
+
+def narrate(entry: events.Entry) -> list[Line]:
+    return [Line(entry.seq, entry.time, level, text) for level, text in _sentences(entry.event)]
+
+
+def acknowledgement(message: Message) -> str:
+    return f"{_ACKNOWLEDGEMENTS[message.kind]} {message.text}".strip()
+
+
+def outcome(decision: Decision) -> str:
+    runs = f", {counted(decision.runs, 'run')}" if decision.runs else ""
+    return f"{decision.reason}{runs}"
+
+
+def _sentences(event: events.Event) -> list[tuple[Level, str]]:
+    match event:
+        case events.SegmentStarted(_, segment):
+            baseline, settings = segment.baseline, segment.settings
+            level = f"{number(baseline.value, settings.unit)} ± {number(baseline.deviation)}"
+            why = f" ({segment.reason})" if segment.number > 1 else ""
+            advice: list[tuple[Level, str]] = [("warning", advice.text) for advice in baseline.advice]
+            return [("info", f"Baseline{why}: {settings.metric} {level}."), *advice]
+        case events.SettingsChanged():
+            return [("info", "Read the changes to research.yaml.")]
+        case events.EngineStarted(resumed=True):
+            return [("info", "Resuming the interrupted run, with what is left of its budget.")]
+        case events.EngineStopped(ending, reason) if ending not in ("done", "failed"):
+            return [("info", f"Ended: {reason}")]
+        case events.MessageReceived(message):
+            return [("info", acknowledgement(message))]
+        case events.Paused(reason):
+            return [("warning", f"Paused: {reason}")]
+        case events.DraftsSetAside(keys, reason):
+            return [("info", f"Set aside {counted(len(keys), 'draft')}: {reason}.")]
+        case events.IdeaAdded(text):
+            return [("info", f"New idea: {text}")]
+        case events.ExperimentOpened(experiment, draft):
+            return [("info", f"#{experiment} {draft.title}")]
+        case events.ExperimentDecided(experiment, _, decision):
+            flags: list[tuple[Level, str]] = [("warning", f"#{experiment} review: {f}") for f in decision.flags]
+            return [(_LEVELS[decision.status], f"#{experiment} {decision.status}: {outcome(decision)}"), *flags]
+        case events.ResultRecorded(experiment, note) if note:
+            return [("info", f"#{experiment} {note}")]
+        case events.TotalMeasured(words=words, runs=runs):
+            return [("success", f"Total against the baseline: {words}, {counted(runs, 'fresh run')}.")]
+        case events.Noted(text, note_level):
+            return [(note_level, text)]
+        case _:
+            return []

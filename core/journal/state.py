@@ -1,0 +1,214 @@
+"""The session's state: a fold over the journal. It copies decisions and never computes one."""
+
+from typing import assert_never
+
+from msgspec import Struct, field, structs
+
+from provenloop.core.journal import events
+from provenloop.core.journal.narration import Line, narrate
+from provenloop.core.journal.values import COUNTED, Decision, Draft, Ending, Message, Plan, Run, Segment
+from provenloop.core.lab.verdict.values import HISTORY, Reading
+
+RECENT_LINES = 500
+RECENT_MESSAGES = 100
+
+
+class Experiment(Struct, frozen=True, kw_only=True):
+    id: int
+    segment: int
+    draft: Draft
+    opened: float
+    offset: int
+    """Where it starts in the journal, from which its raw runs can be read."""
+    decision: Decision | None = None
+
+
+class Campaign(Struct, kw_only=True):
+    """One budget and what has been spent of it, across interruptions."""
+
+    plan: Plan
+    experiments: int = 0
+    seconds: float = 0.0
+    since_keep: int = 0
+    finished: bool = False
+
+
+class Engine(Struct, kw_only=True):
+    """The engine's last word on itself. Only the lock tells whether it still lives."""
+
+    pid: int = 0
+    running: bool = False
+    on_budget: bool = False
+    pause_requested: bool = False
+    paused: bool = False
+    ending: Ending | None = None
+    reason: str = ""
+    step: str = ""
+    step_started: float = 0.0
+    log: str | None = None
+
+
+class State(Struct, kw_only=True):
+    """Changed in place, by `apply` alone: copying 10,000 experiments for each event would be too slow."""
+
+    seq: int = 0
+    time: float = 0.0
+    session: str = ""
+    segments: list[Segment] = []
+    best: str = ""
+    proven: str = ""
+    """The last best commit that was not kept merely for being simpler."""
+    readings: list[Reading] = []
+    total: events.TotalMeasured | None = None
+    open: dict[int, Experiment] = {}
+    decided: list[Experiment] = []
+    unrecorded: list[int] = []
+    queue: list[Draft] = []
+    backlog: list[str] = []
+    steering: list[str] = []
+    tried_trees: dict[str, int] = {}
+    """The candidates measured on the current best commit."""
+    settled_patches: dict[str, list[str]] = {}
+    """For each patch with a decision on this metric, by digest: the names that it came under."""
+    last_log: str | None = None
+    campaign: Campaign | None = None
+    engine: Engine = field(default_factory=Engine)
+    messages: list[str] = []
+    lines: list[Line] = []
+
+    @property
+    def segment(self) -> Segment:
+        return self.segments[-1]
+
+    @property
+    def next_experiment(self) -> int:
+        return len(self.decided) + len(self.open) + 1
+
+    def seconds_spent(self, now: float) -> float:
+        """Of the time budget. Pauses, and the time between a stop and a resume, do not count."""
+        if not self.campaign:
+            return 0.0
+        is_working = self.engine.on_budget and not self.engine.paused
+        return self.campaign.seconds + (max(0.0, now - self.time) if is_working else 0.0)
+
+    def experiment(self, number: int) -> Experiment | None:
+        return self.open.get(number) or next((e for e in reversed(self.decided) if e.id == number), None)
+
+
+def apply(state: State, entry: events.Entry, offset: int) -> None:
+    _spend_time(state, entry)
+    state.seq, state.time = entry.seq, entry.time
+    state.lines += narrate(entry)
+    del state.lines[:-RECENT_LINES]
+    engine = state.engine
+    match event := entry.event:
+        case events.SegmentStarted():
+            _start_segment(state, event)
+        case events.SettingsChanged(settings):
+            state.segments[-1] = structs.replace(state.segment, settings=settings)
+        case events.EngineStarted():
+            _start_engine(state, event)
+        case events.EngineStopped(ending, reason):
+            if state.campaign and engine.on_budget:
+                state.campaign.finished = ending not in ("stopped", "failed")
+            state.engine = Engine(ending=ending, reason=reason)
+        case events.MessageReceived(message):
+            _receive(state, message)
+        case events.Paused(reason):
+            engine.pause_requested, engine.paused, engine.reason = True, True, reason
+        case events.StepStarted(text, log):
+            engine.step, engine.step_started, engine.log = text, entry.time, log
+        case events.DraftQueued(draft):
+            state.queue.append(draft)
+        case events.DraftsSetAside(keys):
+            state.queue = [draft for draft in state.queue if draft.key not in keys]
+        case events.IdeaAdded(text):
+            state.backlog.append(text)
+        case events.ExperimentOpened(number, draft):
+            state.queue = [waiting for waiting in state.queue if waiting.key != draft.key]
+            segment = state.segment.number
+            state.open[number] = Experiment(id=number, segment=segment, draft=draft, opened=entry.time, offset=offset)
+        case events.RunMeasured(number, run):
+            _read(state, number or 0, run)
+        case events.ExperimentDecided(number, _, decision):
+            _decide(state, structs.replace(state.open.pop(number), decision=decision), decision)
+        case events.ResultRecorded(number):
+            state.unrecorded.remove(number)
+        case events.TotalMeasured():
+            state.total = event
+        case events.Noted():
+            pass
+        case _:
+            assert_never(event)
+
+
+def _spend_time(state: State, entry: events.Entry) -> None:
+    # A killed engine writes no stop; the gap before the next start is not time that it worked.
+    starts_anew = isinstance(entry.event, events.EngineStarted)
+    if state.campaign and not starts_anew:
+        state.campaign.seconds = state.seconds_spent(entry.time)
+
+
+def _start_segment(state: State, event: events.SegmentStarted) -> None:
+    new = event.segment.settings
+    if state.segments and (state.segment.settings.metric, state.segment.settings.direction) != (
+        new.metric,
+        new.direction,
+    ):
+        state.settled_patches, state.campaign = {}, state.campaign if state.engine.on_budget else None
+    state.session = event.session
+    state.segments.append(event.segment)
+    state.best = state.proven = event.segment.commit
+    state.readings, state.tried_trees, state.total = [], {}, None
+    for run in event.runs:
+        _read(state, 0, run)
+
+
+def _start_engine(state: State, event: events.EngineStarted) -> None:
+    state.engine = Engine(pid=event.pid, running=True, on_budget=event.plan is not None)
+    if event.plan and state.campaign and event.resumed:
+        state.campaign.plan = event.plan
+    elif event.plan:
+        state.campaign = Campaign(plan=event.plan)
+
+
+def _receive(state: State, message: Message) -> None:
+    state.messages = [*state.messages[-RECENT_MESSAGES:], message.id]
+    if message.kind == "pause":
+        state.engine.pause_requested = True
+    elif message.kind == "resume":
+        state.engine.pause_requested, state.engine.paused, state.engine.reason = False, False, ""
+    elif message.kind == "steer":
+        state.steering = [*state.steering[-RECENT_MESSAGES:], message.text]
+
+
+def _read(state: State, experiment: int, run: Run) -> None:
+    if run.purpose in COUNTED and run.value is not None:
+        state.readings.append(Reading(experiment, run.commit, run.value, of_best=run.commit == state.best))
+        del state.readings[:-HISTORY]
+    state.last_log = run.log
+
+
+def _decide(state: State, experiment: Experiment, decision: Decision) -> None:
+    draft, kept = experiment.draft, decision.status == "keep"
+    state.decided.append(experiment)
+    state.unrecorded.append(experiment.id)
+    state.last_log = decision.log or state.last_log
+    if draft.patch and draft.patch_digest:
+        state.settled_patches.setdefault(draft.patch_digest, []).append(draft.patch)
+    if draft.idea in state.backlog:
+        state.backlog.remove(draft.idea)
+    if state.campaign and state.engine.on_budget:
+        state.campaign.experiments += 1
+        state.campaign.since_keep = 0 if kept else state.campaign.since_keep + 1
+    if kept and decision.commit:
+        # The kept commit is the measured one with a fuller message, so it inherits those runs.
+        state.readings = [
+            structs.replace(reading, commit=decision.commit) if reading.commit == draft.commit else reading
+            for reading in state.readings
+        ]
+        state.best, state.tried_trees = decision.commit, {}
+        if decision.verdict != "simpler":
+            state.proven = decision.commit
+    elif decision.tree and decision.status != "rejected":
+        state.tried_trees[decision.tree] = experiment.id

@@ -1,0 +1,67 @@
+"""Appending to the journal. Only the holder of the session's lock does, and from one thread."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from provenloop.core.files import sync_folder
+from provenloop.core.journal import events
+from provenloop.core.journal.lock import engine_lock
+from provenloop.core.journal.reader import Reader
+from provenloop.core.journal.state import State
+from provenloop.core.journal.values import Level
+from provenloop.core.workspace import Workspace
+
+CHECKPOINT_EVERY = 500
+
+Listener = Callable[[events.Entry], None]
+
+
+class Journal:
+    def __init__(self, reader: Reader, descriptor: int, listener: Listener | None) -> None:
+        self._reader = reader
+        self._descriptor = descriptor
+        self._listener = listener
+
+    @property
+    def state(self) -> State:
+        return self._reader.state
+
+    def append(self, event: events.Event) -> None:
+        entry = events.Entry(events.VERSION, self.state.seq + 1, round(time.time(), 3), event)
+        line = memoryview(msgspec.json.encode(entry) + b"\n")
+        try:
+            while line:
+                line = line[os.write(self._descriptor, line) :]
+            # A step is only news for watchers; the next event's sync carries it along.
+            if not isinstance(event, events.StepStarted):
+                os.fsync(self._descriptor)
+        except OSError:
+            os.ftruncate(self._descriptor, self._reader.offset)
+            raise
+        # The writer too learns only from what is on disk, so it cannot disagree with a reader.
+        self._reader.catch_up()
+        if entry.seq % CHECKPOINT_EVERY == 0 or isinstance(event, events.EngineStopped):
+            self._reader.save_checkpoint()
+        if self._listener:
+            self._listener(entry)
+
+    def note(self, text: str, level: Level = "info") -> None:
+        self.append(events.Noted(text, level))
+
+
+@contextmanager
+def open_journal(workspace: Workspace, listener: Listener | None = None) -> Iterator[Journal]:
+    workspace.make_session_folder()
+    with engine_lock(workspace.lock):
+        reader = Reader(workspace.journal)
+        descriptor = os.open(workspace.journal, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
+        try:
+            os.ftruncate(descriptor, reader.offset)  # Drops a torn last line.
+            sync_folder(workspace.session)
+            yield Journal(reader, descriptor, listener)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,148 @@
+"""The two measuring trees, and the session's commands run in them."""
+
+import os
+import random
+import shlex
+import tempfile
+import time
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from statistics import median
+from typing import Protocol
+
+from provenloop.core.journal.values import Purpose, Run
+from provenloop.core.lab import output
+from provenloop.core.lab.git import Git
+from provenloop.core.lab.metrics import Printed, read_metrics
+from provenloop.core.lab.runner import SHELL, Exit, Job, Runner
+from provenloop.core.lab.tree import Stage, Tree
+from provenloop.core.settings import WALL_TIME, Settings
+from provenloop.core.workspace import Workspace
+
+STAGE_TIMEOUT = 3600.0
+
+
+class Watcher(Protocol):
+    def step(self, text: str, log: str | None = None) -> None:
+        """Hears what is about to run, and the name of the log that it will write."""
+
+    def tick(self) -> None:
+        """Called several times a second while a command runs. Raising kills the command."""
+
+
+class CommandFailedError(Exception):
+    def __init__(self, reason: str, commit: str, log: str | None) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.commit = commit
+        self.log = log
+
+
+def new_log(kind: str) -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{kind}-{os.urandom(3).hex()}.log"
+
+
+def fresh_seed() -> int:
+    return random.SystemRandom().randrange(1, 2**31)
+
+
+def typical_metrics(runs: Sequence[Run]) -> dict[str, float]:
+    names = dict.fromkeys(name for run in runs for name in run.metrics)
+    return {name: median(run.metrics[name] for run in runs if name in run.metrics) for name in names}
+
+
+class Bench:
+    def __init__(self, workspace: Workspace, settings: Settings, runner: Runner, watcher: Watcher) -> None:
+        self.git = Git(workspace.root)
+        self.settings = settings
+        self.logs = workspace.logs
+        self.watcher = watcher
+        self._folder = workspace.trees
+        self._runner = runner
+
+    @cached_property
+    def trees(self) -> tuple[Tree, Tree]:
+        # Names of equal length: a longer path can change a binary's size and a program's speed.
+        return self.tree("a"), self.tree("b")
+
+    def tree(self, name: str) -> Tree:
+        return Tree(self.git, self._folder / name, self.settings)
+
+    def sides(self, best: str, candidate: str) -> tuple[Tree, Tree]:
+        """A tree for each, sparing a switch where one already holds its commit."""
+        first, second = self.trees
+        return (second, first) if second.commit == best or first.commit == candidate else (first, second)
+
+    def prepare(self, tree: Tree, commit: str) -> None:
+        tree.hold(commit, lambda stage: self.run_stage(stage, tree, commit))
+
+    def run_stage(self, stage: Stage, tree: Tree, commit: str) -> None:
+        # Set-up usually needs the network, which a wrapping sandbox would deny.
+        command = self.settings.setup if stage == "setup" else self._wrapped(self.settings.build)
+        self._require(stage, command, tree, commit, STAGE_TIMEOUT)
+
+    def check(self, tree: Tree, commit: str) -> None:
+        self.prepare(tree, commit)
+        self._require("checks", self._wrapped(self.settings.checks), tree, commit, self.settings.checks_timeout)
+
+    def measure(self, tree: Tree, purpose: Purpose, seed: int, timeout: float, label: str) -> Run:
+        """One run of the command in a prepared tree."""
+        assert tree.commit
+        settings, log = self.settings, new_log(purpose)
+        self.watcher.step(label, log)
+        ended = self._run(self._wrapped(settings.command), tree, self.logs / log, timeout, seed)
+        tree.mark_warm()
+        printed = self._read(ended, self.logs / log, settings.metric)
+        output.shorten(self.logs / log)
+        failure = ended.failure or printed.problem
+        return Run(
+            commit=tree.commit,
+            tree=tree.path.name,
+            purpose=purpose,
+            seed=seed,
+            seconds=round(ended.seconds, 6),
+            log=log,
+            value=None if failure else printed.metrics[settings.metric],
+            failure=failure and f"the command {failure}",
+            metrics={} if failure else printed.metrics,
+            curve=printed.curve,
+        )
+
+    def holdout(self, tree: Tree, commit: str, seed: int, metric: str) -> dict[str, float]:
+        """The holdout's metrics. They and its output are kept nowhere, so that no drafter can learn from them."""
+        self.prepare(tree, commit)
+        self.watcher.step("holdout")
+        with tempfile.TemporaryDirectory(prefix="provenloop-") as folder:
+            log, timeout = Path(folder, "holdout"), max(self.settings.checks_timeout, STAGE_TIMEOUT)
+            ended = self._run(self._wrapped(self.settings.holdout), tree, log, timeout, seed)
+            if ended.failure:
+                raise CommandFailedError(f"the holdout {ended.failure}", commit, None)
+            return self._read(ended, log, metric).metrics
+
+    def _read(self, ended: Exit, log: Path, metric: str) -> Printed:
+        if ended.failure:
+            return Printed({}, (), None)
+        others = [limit.name for limit in self.settings.limits]
+        printed = read_metrics(output.blocks(log), metric, regex=self.settings.metric_regex, others=others)
+        if metric == WALL_TIME:
+            return Printed(printed.metrics | {WALL_TIME: ended.seconds}, (), None)
+        if WALL_TIME in others:
+            printed.metrics[WALL_TIME] = ended.seconds
+        return printed
+
+    def _require(self, name: str, command: str, tree: Tree, commit: str, timeout: float) -> None:
+        log = new_log(name)
+        self.watcher.step(name, log)
+        ended = self._run(command, tree, self.logs / log, timeout, seed=0)
+        output.shorten(self.logs / log)
+        if ended.failure:
+            raise CommandFailedError(f"the {name} {ended.failure}", commit, log)
+
+    def _run(self, command: str, tree: Tree, log: Path, timeout: float, seed: int) -> Exit:
+        self.watcher.tick()
+        env = tree.environment() | {"PROVENLOOP_SEED": str(seed)}
+        return self._runner.run(Job(command, tree.path / self.settings.cwd, env, log, timeout), self.watcher.tick)
+
+    def _wrapped(self, command: str) -> str:
+        return f"{self.settings.wrap} {SHELL} -c {shlex.quote(command)}" if self.settings.wrap else command

@@ -1,0 +1,191 @@
+"""The state as commands and the console show it. These values are public, and are printed as JSON."""
+
+import time
+from collections import Counter
+from typing import Literal
+
+from msgspec import Struct
+
+from provenloop.core.journal.narration import Line
+from provenloop.core.journal.state import Experiment, State
+from provenloop.core.journal.values import Budget, Ending, Run, Status
+from provenloop.core.lab.verdict import noise
+from provenloop.core.lab.verdict.values import Direction, Verdict
+from provenloop.core.memory.model import Claim
+
+EngineState = Literal["idle", "running", "pausing", "paused", "stopped", "interrupted", "failed", "finished"]
+
+
+class Interval(Struct, frozen=True):
+    """Candidate minus best in the metric's unit, with its 95% interval. None where unknown."""
+
+    estimate: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+class Total(Interval, frozen=True):
+    """The best commit minus the baseline, on fresh pairs."""
+
+    runs: int = 0
+    words: str = ""
+
+
+class SessionStatus(Struct, frozen=True, kw_only=True):
+    goal: str
+    metric: str
+    direction: Direction
+    state: EngineState
+    reason: str | None
+    branch: str
+    baseline: float
+    best: float
+    noise: float
+    """The deviation of one run, in the metric's unit."""
+    experiments: int
+    kept: int
+    cost: float | None
+    """In US dollars; None once a drafter has run whose spending is unknown."""
+    unit: str
+    ending: Ending | None
+    counts: dict[Status, int]
+    flagged: tuple[int, ...]
+    """Keeps that the operator should review."""
+    total: Total | None
+    best_commit: str
+    baseline_commit: str
+    segment: int
+    step: str | None
+    step_started: float | None
+    queued: int
+    budget: Budget
+    experiments_left: int | None
+    seconds_left: float | None
+
+    @property
+    def is_live(self) -> bool:
+        return self.state in ("running", "pausing", "paused")
+
+
+class ExperimentRow(Struct, frozen=True, kw_only=True):
+    id: int
+    title: str
+    status: Status | None
+    """None until it is decided; `log` lists only the decided."""
+    verdict: Verdict | None
+    effect: Interval
+    runs: int
+    commit: str | None
+    claim: str | None
+    metrics: dict[str, float]
+    value: float | None
+    reason: str
+    flags: tuple[str, ...]
+    segment: int
+    base: str
+    drafter: str
+    time: float
+
+
+class ExperimentDetail(ExperimentRow, frozen=True, kw_only=True):
+    hypothesis: str
+    diff: str
+    measurements: tuple[Run, ...]
+    output: str
+    """The end of the output that explains a failure."""
+
+
+class Overview(Struct, frozen=True, kw_only=True):
+    """Everything that the console shows, at one moment."""
+
+    status: SessionStatus | None
+    experiments: tuple[ExperimentRow, ...]
+    lines: tuple[Line, ...]
+    claims: tuple[Claim, ...]
+
+
+def status_of(state: State, *, alive: bool) -> SessionStatus:
+    segment, settings, engine = state.segment, state.segment.settings, state.engine
+    decisions = {e.id: e.decision for e in state.decided if e.decision}
+    counts = Counter(decision.status for decision in decisions.values())
+    best = noise.level(state.readings, state.best) if state.best != segment.commit else segment.baseline.value
+    if best is None:  # Its runs have left the recent history.
+        best = next(d.value for d in reversed(decisions.values()) if d.status == "keep" and d.value is not None)
+    total = state.total if state.total and state.total.commit == state.best else None
+    deviation = noise.deviation(state.readings, settings.rule)
+    if total and deviation:
+        # The machine may have drifted since the baseline; the paired total puts both on one footing.
+        share = total.effect.relative if settings.noise == "timing" else None
+        best = segment.baseline.value + (total.effect.estimate if share is None else share * segment.baseline.value)
+    budget = state.campaign.plan.budget if state.campaign else Budget()
+    done = state.campaign.experiments if state.campaign else 0
+    seconds = state.seconds_spent(time.time() if alive else state.time)
+    engine_state, reason = _engine_state(state, alive)
+    is_working = alive and engine.running and not engine.paused
+    return SessionStatus(
+        goal=settings.goal,
+        metric=settings.metric,
+        direction=settings.direction,
+        state=engine_state,
+        reason=reason,
+        branch=segment.branch,
+        baseline=segment.baseline.value,
+        best=best,
+        noise=deviation,
+        experiments=len(decisions),
+        kept=counts["keep"],
+        cost=None if any(e.draft.drafter == "agent-command" for e in state.decided) else 0.0,
+        unit=settings.unit,
+        ending=engine.ending,
+        counts=dict(counts),
+        flagged=tuple(number for number, d in decisions.items() if d.status == "keep" and d.flags),
+        total=Total(total.effect.estimate, total.effect.low, total.effect.high, total.runs, total.words)
+        if total
+        else None,
+        best_commit=state.best,
+        baseline_commit=segment.commit,
+        segment=segment.number,
+        step=engine.step if is_working else None,
+        step_started=engine.step_started if is_working else None,
+        queued=len(state.queue),
+        budget=budget,
+        experiments_left=None if budget.max_experiments is None else max(0, budget.max_experiments - done),
+        seconds_left=None if budget.max_seconds is None else max(0.0, budget.max_seconds - seconds),
+    )
+
+
+def _engine_state(state: State, alive: bool) -> tuple[EngineState, str | None]:
+    engine = state.engine
+    if engine.running and not alive:
+        return "interrupted", "the engine died without stopping; 'provenloop run' resumes."
+    if engine.running:
+        return (
+            "paused" if engine.paused else "pausing" if engine.pause_requested else "running",
+            engine.reason or None,
+        )
+    if engine.ending == "stopped" or engine.ending == "failed":
+        return engine.ending, engine.reason
+    return ("idle", None) if engine.ending in (None, "done") else ("finished", engine.reason)
+
+
+def row_of(experiment: Experiment) -> ExperimentRow:
+    draft, decision = experiment.draft, experiment.decision
+    effect = decision.effect if decision else None
+    return ExperimentRow(
+        id=experiment.id,
+        title=draft.title,
+        status=decision.status if decision else None,
+        verdict=decision.verdict if decision else None,
+        effect=Interval(effect.estimate, effect.low, effect.high) if effect else Interval(),
+        runs=decision.runs if decision else 0,
+        commit=decision.commit if decision else draft.commit,
+        claim=draft.claim,
+        metrics=decision.metrics if decision else {},
+        value=decision.value if decision else None,
+        reason=decision.reason if decision else "not decided yet",
+        flags=decision.flags if decision else (),
+        segment=experiment.segment,
+        base=draft.base,
+        drafter=draft.drafter,
+        time=experiment.opened,
+    )
