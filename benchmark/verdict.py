@@ -150,11 +150,7 @@ def missed_targets(noise: Noise, tally: Tally) -> list[str]:
     least_kept = {GAIN_3: 85 if noise.trace else 93, GAIN_5: 97}
     return [
         *(f"{c.name} kept over {most}%" for c, most in most_kept.items() if tally.kept_percent(c) > most),
-        *(
-            f"{c.name} kept under {least}%"
-            for c, least in least_kept.items()
-            if tally.kept_percent(c) < least
-        ),
+        *(f"{c.name} kept under {least}%" for c, least in least_kept.items() if tally.kept_percent(c) < least),
         *(f"{c.name} over 3.2 runs" for c in (NO_OP, MIXED_NO_OP) if tally.mean_runs(c) > 3.2),
     ]
 
@@ -164,9 +160,7 @@ def recorded_noises(folder: Path) -> list[Noise]:
     for path in sorted(folder.glob("*.csv")):
         with path.open(newline="") as file:
             rows = list(csv.DictReader(file))
-        noises += [
-            Noise.recorded(f"{path.stem} {name}", [float(row[name]) for row in rows]) for name in rows[0]
-        ]
+        noises += [Noise.recorded(f"{path.stem} {name}", [float(row[name]) for row in rows]) for name in rows[0]]
     return noises
 
 
@@ -190,9 +184,7 @@ def main() -> int:
         name = "seed" if rule == SEEDED else rule.rigor
         cells = (f"{tally.kept_percent(c):.1f}% ({tally.mean_runs(c):.1f})" for c in CHANGES)
         print(f"| {noise.name} | {name} | " + " | ".join(cells) + " |", flush=True)
-        counts = {
-            c.name: {"tried": tally.tried[c], "kept": tally.kept[c], "runs": tally.runs[c]} for c in CHANGES
-        }
+        counts = {c.name: {"tried": tally.tried[c], "kept": tally.kept[c], "runs": tally.runs[c]} for c in CHANGES}
         rows.append({"noise": noise.name, "deviation": round(noise.deviation, 4), "rule": name, **counts})
         if rule == STANDARD:
             missed += [f"{noise.name}: {target}" for target in missed_targets(noise, tally)]

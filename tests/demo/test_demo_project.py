@@ -63,15 +63,11 @@ def test_no_patch_is_a_net_removal_and_only_one_leaves_the_scope(project: Path) 
     for name in PATCHES:
         added, removed, files[name] = apply(project, name, "--numstat").split()
         assert int(added) >= int(removed)
-    assert {name: file for name, file in files.items() if file != "model.py"} == {
-        "trimmed-mean": "evaluate.py"
-    }
+    assert {name: file for name, file in files.items() if file != "model.py"} == {"trimmed-mean": "evaluate.py"}
 
 
 def test_every_quote_but_one_occurs_in_its_note() -> None:
-    misquoted = [
-        claim["source"] for claim in CLAIMS if claim["quote"] not in (DEMO / claim["source"]).read_text()
-    ]
+    misquoted = [claim["source"] for claim in CLAIMS if claim["quote"] not in (DEMO / claim["source"]).read_text()]
     assert misquoted == ["notes/small-batches.md"]
 
 
@@ -98,7 +94,5 @@ def test_weight_tying_crashes(project: Path) -> None:
 
 def test_the_check_catches_inflated_probabilities(project: Path) -> None:
     model = project / "model.py"
-    model.write_text(
-        model.read_text().replace("self.forward(contexts)[-1]", "2 * self.forward(contexts)[-1]")
-    )
+    model.write_text(model.read_text().replace("self.forward(contexts)[-1]", "2 * self.forward(contexts)[-1]"))
     assert "sum to one" in run(project, "check.py").stderr

@@ -61,9 +61,4 @@ def test_totals_vetoes_and_noise_are_finite(best: list, candidate: list, rule: R
     offset = noise.tree_offset([bench.pair() for _ in range(5)], rule)
     for effect in filter(None, (total(bench.pair, rule, 4), shows_harm(bench.pair, rule).effect, offset)):
         assert_sound(effect, rule)
-    assert (
-        0
-        <= noise.deviation(baseline(best), rule)
-        <= noise.smallest_detectable(baseline(best), rule)
-        < math.inf
-    )
+    assert 0 <= noise.deviation(baseline(best), rule) <= noise.smallest_detectable(baseline(best), rule) < math.inf

@@ -204,3 +204,10 @@ def test_the_totals_interval_covers_the_truth_95_times_in_100() -> None:
     assert 935 <= sum(effect.low < -30 < effect.high for effect in effects) <= 965
     assert bench.runs == 12_000
     assert total(bench.pair, SEEDED, 1).low is None
+
+
+def test_a_large_gain_does_not_widen_its_own_interval() -> None:
+    chance = random.Random(6)
+    effects = [Bench(noisy(100, 1, chance), noisy(50, 1, chance)).judge(SEEDED).effect for _ in range(TRIES)]
+    assert fmean(effect.high - effect.low for effect in effects) < 5
+    assert sum(effect.low < -50 < effect.high for effect in effects) >= 0.9 * TRIES

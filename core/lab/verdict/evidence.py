@@ -43,6 +43,8 @@ class _Fit(Struct, frozen=True):
 
     no_gain: float
     gain: float
+    scatter: float
+    """Of the pairs' distances from their own mean."""
     prior_squares: float
 
 
@@ -66,14 +68,13 @@ def weigh(
     fits = []
     for size, weight in NOISE_SIZES[rule.noise] if freedom else ((1.0, 1.0),):
         prior_squares = freedom * max(variance * size**2, rounding)
-        no_gain, gain = _log_likelihoods(len(pairs), excess, squares, freedom, prior_squares)
-        gain_weight = weight / NOISY_DISCOUNT if size > 1 else weight
-        fits.append(_Fit(no_gain + math.log(weight), gain + math.log(gain_weight), prior_squares))
+        discount = NOISY_DISCOUNT if size > 1 else 1.0
+        fits.append(_fit(len(pairs), excess, squares, freedom, prior_squares, weight, discount))
     log_factor = _log_sum([fit.gain for fit in fits]) - _log_sum([fit.no_gain for fit in fits])
 
     half_width = None
     if len(pairs) > 1:
-        likeliest = max(fits, key=lambda fit: _log_sum([fit.gain, fit.no_gain]))
+        likeliest = max(fits, key=lambda fit: fit.scatter)
         pooled_freedom = freedom + len(pairs) - 1
         error = math.sqrt((likeliest.prior_squares + squares) / pooled_freedom / len(pairs))
         half_width = student.critical(0.95, pooled_freedom) * error
@@ -81,10 +82,9 @@ def weigh(
     return Evidence(factor, scale.effect(mean, half_width, reference))
 
 
-def _log_likelihoods(
-    count: int, mean: float, squares: float, freedom: int, prior_squares: float
-) -> tuple[float, float]:
-    """Of the pairs without a gain and with one, up to a constant, the variance integrated out."""
+def _fit(
+    count: int, mean: float, squares: float, freedom: int, prior_squares: float, weight: float, discount: float
+) -> _Fit:
     widening = 1 + count * EFFECT_WIDTH**2
     residual = prior_squares + squares + _NEGLIGIBLE
     without_gain = residual + count * mean**2
@@ -92,10 +92,13 @@ def _log_likelihoods(
     total_freedom = freedom + count
     t = mean * math.sqrt(count * (1 - 1 / widening) * total_freedom / with_gain)
     positive_share = max(2 * student.cdf(t, total_freedom), _NEGLIGIBLE)
-    prior = freedom / 2 * math.log(prior_squares + _NEGLIGIBLE)
-    return (
-        prior - total_freedom / 2 * math.log(without_gain),
-        prior - total_freedom / 2 * math.log(with_gain) + math.log(positive_share / math.sqrt(widening)),
+    prior = math.log(weight) + freedom / 2 * math.log(prior_squares + _NEGLIGIBLE)
+    gain_prior = prior + math.log(positive_share / math.sqrt(widening) / discount)
+    return _Fit(
+        no_gain=prior - total_freedom / 2 * math.log(without_gain),
+        gain=gain_prior - total_freedom / 2 * math.log(with_gain),
+        scatter=prior - (total_freedom - 1) / 2 * math.log(residual),
+        prior_squares=prior_squares,
     )
 
 

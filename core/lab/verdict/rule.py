@@ -88,9 +88,7 @@ class _Hearing:
             outcome = self.against_best.prove(self._required)
             if outcome.proven:
                 return self._after_pairs("better", outcome.evidence, "gain proven")
-        if self.removed >= SIMPLER_LINES and not (
-            first and self._loses(first.runs, self._margin, CLEAR_LOSS)
-        ):
+        if self.removed >= SIMPLER_LINES and not (first and self._loses(first.runs, self._margin, CLEAR_LOSS)):
             series = self.against_anchor if self.trial.anchored else self.against_best
             # Where the margin is zero, a hair's breadth lets an exact tie pass.
             outcome = series.prove(lambda level: -(self._margin(level) or 1e-13 * (abs(level) or 1)))
