@@ -13,7 +13,12 @@ _COMMANDS: dict[str, dict[str, tuple[str, ...]]] = {
     "Run": {"starting": ("demo", "init"), "running": ("run", "try_")},
     "Look": {"reporting": ("status", "log", "show")},
     "Talk to the engine": {"messages": ("pause", "resume", "stop", "skip", "steer")},
-    "Memory": {"memory": ("remember", "verify", "recall", "ideas")},
+    "Memory": {
+        "memory": ("remember", "verify", "recall", "promote"),
+        "ideas": ("ideas", "contradictions", "transfers"),
+        "vkf": ("vkf",),
+    },
+    "Literature": {"literature": ("gather", "ingest", "evolve")},
 }
 
 
@@ -36,7 +41,11 @@ def build_app(wanted: str) -> App:
             for function in functions:
                 if (name := function.rstrip("_")) == wanted or wanted not in known:
                     command = getattr(import_module(f"provenloop.cli.{module}"), function)
-                    app.command(command, name=name, group=group)
+                    if isinstance(command, App):
+                        command.group = group
+                        app.command(command, name=name)
+                    else:
+                        app.command(command, name=name, group=group)
     return app
 
 

@@ -22,7 +22,7 @@ from provenloop.core.journal.state import State
 from provenloop.core.journal.values import Advice, Baseline, Budget, Level, MessageKind, Plan, Run, Segment, Status
 from provenloop.core.journal.writer import Journal, open_journal
 from provenloop.core.keys import redact, refuse_keys
-from provenloop.core.knowledge import Knowledge
+from provenloop.core.knowledge import *  # noqa: F403
 from provenloop.core.lab.verdict.words import number
 from provenloop.core.memory.model import STATES, TRUSTED, Card, Check, Claim, ClaimState, Hit, NewClaim, Verification
 from provenloop.core.settings import Settings, revise_settings

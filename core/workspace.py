@@ -10,6 +10,12 @@ from provenloop.core.errors import UsageError
 FOLDER = ".autoresearch-vkf"
 
 
+def global_home() -> Path:
+    """Holds what is shared between projects: the global memory and the search strategy."""
+    root = os.environ.get("PROVENLOOP_GLOBAL_ROOT") or os.environ.get("PI_AUTORESEARCH_GLOBAL_ROOT")
+    return (Path(root).expanduser().resolve() if root else Path.home()) / FOLDER
+
+
 @dataclass(frozen=True)
 class Workspace:
     root: Path
