@@ -3,6 +3,7 @@
 The engine is imported inside the methods that run it, so that `status` starts quickly.
 """
 
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -22,12 +23,14 @@ from provenloop.core.journal.state import State
 from provenloop.core.journal.values import Advice, Baseline, Budget, Level, MessageKind, Plan, Run, Segment, Status
 from provenloop.core.journal.writer import Journal, open_journal
 from provenloop.core.keys import redact, refuse_keys
-from provenloop.core.knowledge import *  # noqa: F403
+from provenloop.core.knowledge import *
 from provenloop.core.lab.verdict.words import number
 from provenloop.core.memory.model import STATES, TRUSTED, Card, Check, Claim, ClaimState, Hit, NewClaim, Verification
 from provenloop.core.settings import Settings, revise_settings
 from provenloop.core.text import counted, duration, listed, one_line, plain
-from provenloop.core.views import ExperimentDetail, ExperimentRow, Interval, Overview, SessionStatus, Total
+from provenloop.core.views import ExperimentDetail, ExperimentRow, Interval, SessionStatus, Total
+from provenloop.core.watching import *
+from provenloop.core.watching import Overview, watch
 from provenloop.core.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -134,6 +137,19 @@ class Session:
             Loop(self._workspace, journal, self._memory(), plan, stop or threading.Event()).run()
             return views.status_of(journal.state, alive=False)
 
+    def run_in_background(self) -> None:
+        """Resume the interrupted run in a headless process that outlives this one."""
+        import subprocess
+
+        command = [sys.executable, "-m", "provenloop", "run", "--headless", "-C", str(self.root)]
+        with (self._workspace.logs / "background.log").open("wb") as errors:
+            nowhere = subprocess.DEVNULL
+            engine = subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=errors, start_new_session=True)
+        while engine.poll() is None and not self.is_busy():
+            time.sleep(0.02)
+        if engine.returncode:
+            raise ProvenloopError(f"The engine did not start: {Path(errors.name).read_text(errors='replace').strip()}")
+
     def check_plan(self, plan: Plan) -> Plan:
         """Raise what `run` would raise before it starts; return the plan with its paths made absolute."""
         from provenloop.core.engine.budget import checked_plan
@@ -186,8 +202,6 @@ class Session:
 
     def watch(self, until: threading.Event) -> Iterator[Overview]:
         """The session as it is now, and again after each change, until the event is set."""
-        from provenloop.core.history import watch
-
         return watch(self._workspace, self._memory(), until)
 
     def tell(self, kind: MessageKind, text: str = "", *, wait: bool = True) -> str:

@@ -1,27 +1,19 @@
-"""Looking at a session from outside: one experiment in full, and all of it as it changes."""
+"""One experiment in full: its diff from git, and its raw runs from the journal."""
 
-import threading
-from collections.abc import Hashable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 from msgspec.structs import asdict
 
 from provenloop.core.journal import events
-from provenloop.core.journal.lock import is_held
-from provenloop.core.journal.reader import Reader, entries
+from provenloop.core.journal.reader import entries
 from provenloop.core.journal.state import Experiment
 from provenloop.core.journal.values import Run
 from provenloop.core.lab import output
 from provenloop.core.lab.git import Git, GitError
-from provenloop.core.memory.model import Claim
 from provenloop.core.text import plain
-from provenloop.core.views import ExperimentDetail, ExperimentRow, Overview, row_of, status_of
+from provenloop.core.views import ExperimentDetail, row_of
 from provenloop.core.workspace import Workspace
 
-if TYPE_CHECKING:
-    from provenloop.core.memory.store import Memory
-
-POLL_SECONDS = 0.25
 LONGEST_DIFF = 2**20
 
 
@@ -47,26 +39,3 @@ def _runs_of(workspace: Workspace, experiment: Experiment) -> Iterator[Run]:
                 yield run
             case events.ExperimentDecided(experiment.id):
                 return
-
-
-def watch(workspace: Workspace, memory: "Memory", until: threading.Event) -> Iterator[Overview]:
-    """An overview now, and another whenever the journal, memory or the engine's life changes."""
-    reader = Reader(workspace.journal)
-    rows: list[ExperimentRow] = []
-    claims: tuple[Claim, ...] = ()
-    seen: Hashable = None
-    revision: Hashable = object()
-    while True:
-        # The lock first: an engine writes its stop before it lets go, so a clean end never looks like a death.
-        alive = is_held(workspace.lock)
-        reader.catch_up()
-        state = reader.state
-        alive = alive or (state.engine.running and is_held(workspace.lock))
-        if revision != (revision := memory.revision()):
-            claims = tuple(memory.claims())
-        if seen != (seen := (state.seq, alive, revision)):
-            rows += map(row_of, state.decided[len(rows) :])
-            status = status_of(state, alive=alive) if state.segments else None
-            yield Overview(status=status, experiments=tuple(rows), lines=tuple(state.lines), claims=claims)
-        if until.wait(POLL_SECONDS):
-            return

@@ -6,12 +6,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from provenloop.core.journal.narration import Line
 from provenloop.core.journal.state import Experiment, State
 from provenloop.core.journal.values import Budget, Ending, Run, Status
 from provenloop.core.lab.verdict import noise
 from provenloop.core.lab.verdict.values import Direction, Verdict
-from provenloop.core.memory.model import Claim
 
 EngineState = Literal["idle", "running", "pausing", "paused", "stopped", "interrupted", "failed", "finished"]
 
@@ -93,15 +91,6 @@ class ExperimentDetail(ExperimentRow, frozen=True, kw_only=True):
     measurements: tuple[Run, ...]
     output: str
     """The end of the output that explains a failure."""
-
-
-class Overview(Struct, frozen=True, kw_only=True):
-    """Everything that the console shows, at one moment."""
-
-    status: SessionStatus | None
-    experiments: tuple[ExperimentRow, ...]
-    lines: tuple[Line, ...]
-    claims: tuple[Claim, ...]
 
 
 def status_of(state: State, *, alive: bool) -> SessionStatus:
