@@ -9,12 +9,16 @@ from msgspec.structs import replace
 from provenloop.core.errors import UsageError
 from provenloop.core.files import decode, read_bytes
 from provenloop.core.journal.reader import Reader
+from provenloop.core.memory.embedding import embed
 from provenloop.core.memory.model import Card, Check, Claim, Hit, NewClaim, Verification, parse_decision
 from provenloop.core.workspace import Workspace
 
 if TYPE_CHECKING:
+    from provenloop.core.agents.model import Model
     from provenloop.core.ideas.scoring import RankedIdea
     from provenloop.core.memory.store import Memory
+
+__all__ = ["Knowledge", "embed"]
 
 OPERATOR = "human:operator"
 LARGEST_SOURCE = 10 * 2**20
@@ -51,6 +55,19 @@ class Knowledge:
         """Run the source checks and, with a decision, move the claim if they allow it."""
         parsed = parse_decision(decision) if decision else None
         return self._memory.verify(id, decision=parsed, reason=reason, override=override, actor=actor)
+
+    def judge(self, id: str, model: "Model") -> Verification:
+        """Run the checks, ask the model about support and fit, and verify the claim if all of them allow it."""
+        from provenloop.core.ideas.judging import judge
+
+        return judge(self._memory, id, model, self._about_project())
+
+    def _about_project(self) -> str:
+        state = Reader(self._workspace.journal).state
+        if not state.segments:
+            return ""
+        settings = state.segment.settings
+        return f"Goal: {settings.goal}\nMetric: {settings.metric}\nCommand: {settings.command}\nFiles: {settings.scope}"
 
     def check(self, id: str) -> tuple[Check, ...]:
         """The source checks, recording nothing."""

@@ -82,6 +82,9 @@ class Catalog:
         paths = self._by_identity.get(identity)
         return self._entries[min(paths)] if paths else None
 
+    def citing(self, source_id: str) -> list[Entry]:
+        return [self._entries[path] for path in sorted(self._by_source.get(source_id, ()))]
+
     def find(self, text: str, *, only_claims: bool) -> Entry:
         """By its id, or a unique start of it, with or without the type."""
         wanted = text.strip()

@@ -15,6 +15,7 @@ from provenloop.core.text import one_line
 
 ENGINE = "agent:provenloop"
 
+_UNKNOWN = Check(name="", passed=None)
 _FOLDERS = frozenset(filing.folder for filing in writing.FILING.values())
 
 
@@ -23,12 +24,13 @@ def staging(catalog: Catalog, new: NewClaim, digest: str, actor: str) -> tuple[s
     files: dict[str, bytes] = {}
     label = one_line(new.source, 2000)
     source = None
+    news: Transaction | None = None
     if known := catalog.twin(naming.source_identity(label, digest)) if label or digest else None:
-        source = known.id
+        source, news = known.id, _source_news(catalog, known, new.source_checks, actor)
     elif label or digest:
         title = one_line(new.source_title, 300) or one_line(label, 300) or "Untitled source"
         source = f"paper:{naming.unique_name(title)}"
-        files[naming.card_path("staging", source)] = writing.source_card(source, title, label, digest).encode()
+        files[naming.card_path("staging", source)] = writing.source_card(source, title, label, digest, new).encode()
     name = naming.unique_name(new.title)
     claim = Claim(
         id=f"claim:{name}",
@@ -39,9 +41,11 @@ def staging(catalog: Catalog, new: NewClaim, digest: str, actor: str) -> tuple[s
         recipe=tidy(new.recipe),
         quote=tidy(new.quote),
         source=source,
+        derived_from=_claim_ids(catalog, new.derived_from),
+        conflicts_with=_claim_ids(catalog, new.conflicts_with),
     )
     if twin := catalog.twin(naming.claim_identity(claim, writing.patch_digest(new))):
-        return twin.id, None
+        return twin.id, news
     claim = replace(claim, passage=quotation.locate(claim.quote, new.source_text or "") or "")
     patch_path = f"patches/{name}.patch" if new.patch else ""
     if new.patch:
@@ -50,7 +54,27 @@ def staging(catalog: Catalog, new: NewClaim, digest: str, actor: str) -> tuple[s
     files[naming.card_path("staging", claim.id)] = writing.claim_card(claim, new, patch_path).encode()
     details = {"state_after": "candidate", "created_files": [path for path in files if "/." not in path]}
     files |= _trail("created", claim.id, actor, "Staged as a candidate.", details)
-    return claim.id, Transaction(files=files)
+    return claim.id, Transaction(files=files) + news
+
+
+def _claim_ids(catalog: Catalog, names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(catalog.find(name, only_claims=True).id for name in names))
+
+
+def _source_news(catalog: Catalog, source: Entry, checks: tuple[Check, ...], actor: str) -> Transaction | None:
+    """A later look-up replaces an earlier one, on the source's card and on those of its claims."""
+    known = {check.name: check for check in source.facts}
+    changed = {c.name: c for c in checks if c.passed is not None and c.passed != known.get(c.name, _UNKNOWN).passed}
+    if not changed:
+        return None
+    fields = {"checks": writing.check_maps((known | changed).values())}
+    amendments = [Amendment(path=source.path, new_path=source.path, fields=fields)]
+    for entry in catalog.citing(source.id):
+        if entry.claim and entry.claim.checks:
+            fields = {"checks": writing.check_maps(changed.get(check.name, check) for check in entry.claim.checks)}
+            amendments.append(Amendment(path=entry.path, new_path=entry.path, fields=fields))
+    reason = " ".join(f"{check.name}: {check.detail}" for check in changed.values())
+    return Transaction(files=_trail("updated", source.id, actor, reason, {}), amendments=tuple(amendments))
 
 
 class Revision:
@@ -83,6 +107,9 @@ class Revision:
 
     def mark(self, **fields: Any) -> None:
         self._fields |= fields
+
+    def note(self, reason: str) -> None:
+        self._reasons.append(reason)
 
     def note_checks(self, checks: tuple[Check, ...], passage: str) -> None:
         was_known = {check.name for check in self.claim.checks if check.passed is not None}

@@ -8,16 +8,12 @@ from provenloop.core.text import counted, listed, one_line
 _OFFLINE = "Not run: it needs a look-up on the network."
 
 
-def run_checks(claim: Claim, source: str | Unavailable) -> tuple[tuple[Check, ...], str]:
-    """The checks, and the passage around the quotation if it was found."""
+def run_checks(claim: Claim, source: str | Unavailable, facts: tuple[Check, ...] = ()) -> tuple[tuple[Check, ...], str]:
+    """The checks, and the passage around the quotation if it was found. `facts` are those on the source's card."""
     found, passage = _quotation(claim, source)
-    checks = (
-        found,
-        _numbers(claim),
-        Check(name="identifier", passed=None, detail=_OFFLINE),
-        Check(name="retraction", passed=None, detail=_OFFLINE),
-    )
-    return checks, passage
+    known = {check.name: check for check in facts}
+    remote = (known.get(name, Check(name=name, passed=None, detail=_OFFLINE)) for name in ("identifier", "retraction"))
+    return (found, _numbers(claim), *remote), passage
 
 
 def objection(claim: Claim, checks: tuple[Check, ...]) -> str:
@@ -31,8 +27,12 @@ def objection(claim: Claim, checks: tuple[Check, ...]) -> str:
 
 def needs_no_judge(claim: Claim, checks: tuple[Check, ...]) -> bool:
     """Whether the assertion is, word for word, a quotation that was found in the source."""
-    found = any(check.name == "quotation" and check.passed for check in checks)
-    return found and not objection(claim, checks) and quotation.same_words(claim.assertion, claim.quote)
+    return may_be_judged(claim, checks) and quotation.same_words(claim.assertion, claim.quote)
+
+
+def may_be_judged(claim: Claim, checks: tuple[Check, ...]) -> bool:
+    """Only an operator may vouch for a quotation that the engine has not found."""
+    return any(check.name == "quotation" and check.passed for check in checks) and not objection(claim, checks)
 
 
 def _quotation(claim: Claim, source: str | Unavailable) -> tuple[Check, str]:

@@ -1,10 +1,10 @@
 """What a decision does to a claim, and which claims the engine checks unasked."""
 
 from provenloop.core.errors import UsageError
-from provenloop.core.memory import lifecycle
+from provenloop.core.memory import lifecycle, writing
 from provenloop.core.memory.changes import Revision
-from provenloop.core.memory.checks import needs_no_judge, objection
-from provenloop.core.memory.model import TRUSTED, Check, Decision
+from provenloop.core.memory.checks import may_be_judged, needs_no_judge, objection
+from provenloop.core.memory.model import TRUSTED, Check, Decision, Judgement
 from provenloop.core.memory.reading import Entry
 from provenloop.core.text import one_line
 
@@ -38,6 +38,26 @@ def decide(
         revision.mark(override_reason=one_line(reason, 2000), override_by=one_line(actor))
     if decision == "candidate":
         revision.mark(sent_back=True)
+    return ""
+
+
+def heed(revision: Revision, checks: tuple[Check, ...], judgement: Judgement, *, sent_back: bool) -> str:
+    """Records a model's judgement, and verifies the claim or returns why not."""
+    claim, judge = revision.claim, f"The model {judgement.model}"
+    revision.mark(**writing.judgement_fields(claim, judgement))
+    revision.note(f"{judge} judged: {judgement.support}, {judgement.fit}. {one_line(judgement.reason, 600)}")
+    if judgement.support != "supports":
+        found = "contradicts" if judgement.support == "contradicts" else "does not establish"
+        return f"{judge} finds that the source {found} the assertion. {judgement.reason}"
+    if judgement.fit == "does_not_fit":
+        return f"{judge} finds that it does not fit this codebase. {judgement.reason}"
+    if claim.state != "candidate":
+        return ""
+    if sent_back:
+        return "An operator sent the claim back, so only an operator can verify it."
+    if not may_be_judged(claim, checks):
+        return objection(claim, checks) or "The quotation could not be checked."
+    revision.move("source_verified", "The checks and the judgement allow it.")
     return ""
 
 

@@ -16,9 +16,13 @@ Verdict = Literal["better", "worse", "inconclusive", "simpler", "unproven"]
 Direction = Literal["lower", "higher"]
 Outcome = Literal["win", "loss", "inconclusive"]
 Origin = Literal["operator", "literature", "model", "contradiction", "transfer", "synthesis"]
+Mark = Literal["pinned", "dropped"]
+Support = Literal["supports", "contradicts", "not_enough_info"]
+Fit = Literal["fits", "unclear", "does_not_fit"]
 
 STATES: tuple[ClaimState, ...] = get_args(ClaimState)
 TRUSTED: frozenset[ClaimState] = frozenset({"source_verified", "locally_tested", "replicated"})
+PROVEN: frozenset[ClaimState] = frozenset({"locally_tested", "replicated"})
 
 _SPELLINGS: dict[Decision, tuple[str, ...]] = {
     "source_verified": ("verify", "verified", "accept", "accepted"),
@@ -42,6 +46,12 @@ def parse_decision(text: str) -> Decision:
     raise UsageError(f"'{one_line(text, 40)}' is not a decision.", fix=f"Use one of {', '.join(_SPELLINGS)}.")
 
 
+class Check(Struct, frozen=True, kw_only=True):
+    name: str
+    passed: bool | None  # None: not run
+    detail: str = ""
+
+
 class NewClaim(Struct, frozen=True, kw_only=True):
     """A claim to stage. The five estimates run from 0 to 1."""
 
@@ -54,6 +64,11 @@ class NewClaim(Struct, frozen=True, kw_only=True):
     source: str = ""  # a path or URL, as the user gave it
     source_title: str = ""
     source_text: str | None = None  # None: we do not hold the text, so the quotation cannot be checked
+    source_authors: str | tuple[str, ...] = ()
+    source_year: int | None = None
+    source_checks: tuple[Check, ...] = ()  # 'identifier' and 'retraction', from whoever has the network
+    derived_from: tuple[str, ...] = ()  # ids of claims
+    conflicts_with: tuple[str, ...] = ()
     patch: bytes | None = None
     expected_value: float | None = None
     feasibility: float | None = None
@@ -63,10 +78,13 @@ class NewClaim(Struct, frozen=True, kw_only=True):
     origin: Origin = "operator"
 
 
-class Check(Struct, frozen=True, kw_only=True):
-    name: str
-    passed: bool | None  # None: not run
-    detail: str = ""
+class Judgement(Struct, frozen=True, kw_only=True):
+    """A model's opinion of a claim. It is no measurement."""
+
+    model: str
+    support: Support  # of the assertion, by the quotation in its passage
+    fit: Fit  # to this codebase
+    reason: str = ""
 
 
 class Result(Struct, frozen=True, kw_only=True):
@@ -95,6 +113,7 @@ class Result(Struct, frozen=True, kw_only=True):
     own_patch: bool = False  # the claim's own patch, not an agent's implementation of it
     change: str = ""  # fingerprint of the diff, which tells two implementations apart
     project: str = ""
+    reproduces: str | None = None  # the key of the keep that this attempt proves again, if its verdict is 'better'
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -122,11 +141,13 @@ class Finding(Struct, frozen=True, kw_only=True):
     recorded: str = ""  # ISO 8601, UTC
     tested: str = ""  # fingerprint of the assertion that the claim held at the time
     foreign: bool = False
+    reproduces: str | None = None
+    revoked: bool = False  # the keep was reverted, so it counts for nothing
 
     @property
     def measured(self) -> bool:
         """Whether it says anything about the idea. A crash, a refusal or a failed test suite does not."""
-        return self.foreign or self.status in ("keep", "discard")
+        return not self.revoked and (self.foreign or self.status in ("keep", "discard"))
 
 
 class Claim(Struct, frozen=True, kw_only=True):
@@ -148,7 +169,15 @@ class Claim(Struct, frozen=True, kw_only=True):
     info_gain: float | None = None
     implementation_cost: float | None = None
     reliability: float | None = None
+    recency: float | None = None
     origin: str = ""
+    derived_from: tuple[str, ...] = ()
+    conflicts_with: tuple[str, ...] = ()
+    adopted_from: str = ""  # the project that proved it, if it came from global memory
+    mark: Mark | None = None  # the operator's
+    judgement: Judgement | None = None  # None also if the claim has changed since
+    valid_until: str = ""  # YYYY-MM-DD
+    marked_stale: bool = False
     checks: tuple[Check, ...] = ()  # as last recorded; empty if the claim has changed since
     results: tuple[Finding, ...] = ()  # oldest first
     foreign: bool = False  # another tool assigned the state
@@ -156,6 +185,9 @@ class Claim(Struct, frozen=True, kw_only=True):
     usable: bool = True  # its access rules let recall and models read it
     created: str = ""
     path: str = ""  # inside the bundle
+
+    def is_stale(self, today: str) -> bool:
+        return self.marked_stale or "" < self.valid_until < today
 
     @property
     def failed_checks(self) -> tuple[Check, ...]:
@@ -192,6 +224,36 @@ class Hit(Struct, frozen=True, kw_only=True):
     type: str
     belief: float | None
     summary: str
+    kind: Literal["trusted", "candidate", "experiment", "negative"] = "trusted"
+    conflicts: tuple[str, ...] = ()  # ids of claims
+    stale: bool = False
+    memory: Literal["project", "global"] = "project"
+
+
+class Paraphrase(Struct, frozen=True, kw_only=True):
+    """A known claim that says much the same as another."""
+
+    id: str
+    title: str
+    state: ClaimState
+    similarity: float
+
+
+class Promotion(Struct, frozen=True, kw_only=True):
+    id: str
+    title: str
+    state: ClaimState
+    bundle: str
+    cards: tuple[str, ...]  # those that were written; none if global memory was up to date
+    withheld: tuple[str, ...] = ()  # referred to, but restricted or invalid
+
+
+class Discrepancy(Struct, frozen=True, kw_only=True):
+    """Something in the record that does not hold."""
+
+    subject: str  # a card's id or path
+    check: str
+    detail: str
 
 
 class Card(Struct, frozen=True, kw_only=True):

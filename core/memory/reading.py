@@ -15,8 +15,12 @@ from provenloop.core.memory.model import (
     ClaimState,
     Direction,
     Finding,
+    Fit,
+    Judgement,
+    Mark,
     Outcome,
     Status,
+    Support,
     Verdict,
 )
 from provenloop.core.text import one_line
@@ -52,6 +56,8 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     patch: str = ""  # path in the bundle
     digest: str = ""  # of a source's stored text
     sent_back: bool = False  # by an operator, so it is not promoted unasked
+    untested_state: ClaimState = "candidate"  # where a claim goes back to if it loses its proof
+    facts: tuple[Check, ...] = ()  # of a source: the checks that needed the network
 
 
 def read_entry(path: str, text: str) -> Entry:
@@ -78,7 +84,8 @@ def read_entry(path: str, text: str) -> Entry:
         return replace(entry, finding=_finding(entry, document), hypothesis=document.section("Hypothesis"))
     if entry.type in SOURCE_TYPES:
         digest = fields.text("text_sha256")
-        return replace(entry, digest=digest, identity=naming.source_identity(fields.text("source_url"), digest))
+        identity = naming.source_identity(fields.text("source_url"), digest)
+        return replace(entry, digest=digest, identity=identity, facts=_checks(fields))
     return entry
 
 
@@ -112,7 +119,12 @@ def _with_claim(entry: Entry, document: Document) -> Entry:
         info_gain=fields.share("info_gain"),
         implementation_cost=fields.share("implementation_cost"),
         reliability=fields.share("reliability_score"),
+        recency=fields.share("recency_score"),
         origin=fields.text("origin"),
+        derived_from=fields.texts("derived_from"),
+        conflicts_with=fields.texts("conflicts_with"),
+        adopted_from=fields.text("adopted_from"),
+        mark=fields.word("operator_mark", get_args(Mark)),
         foreign=state != "candidate" and fields.text("established_state") != state,
         overridden=not edited and bool(fields.text("override_reason")),
         usable=entry.usable,
@@ -120,17 +132,33 @@ def _with_claim(entry: Entry, document: Document) -> Entry:
         path=entry.path,
     )
     if fields.text("checked_fingerprint") == naming.checked_fingerprint(claim):
-        checks = (
-            Check(name=check.text("name"), passed=check.flag("passed"), detail=check.text("detail"))
-            for check in fields.maps("checks")
-        )
-        claim = replace(claim, checks=tuple(checks))
+        claim = replace(claim, checks=_checks(fields))
+    opinion = Fields(fields.values.get("model_judgement"))
+    if opinion.values and opinion.text("fingerprint") == naming.checked_fingerprint(claim):
+        claim = replace(claim, judgement=_judgement(opinion))
     return replace(
         entry,
         claim=claim,
         identity=naming.claim_identity(claim, fields.text("patch_sha256")),
         patch=fields.text("patch"),
         sent_back=bool(fields.flag("sent_back")),
+        untested_state="source_verified" if fields.text("untested_state") == "source_verified" else "candidate",
+    )
+
+
+def _checks(fields: Fields) -> tuple[Check, ...]:
+    return tuple(
+        Check(name=check.text("name"), passed=check.flag("passed"), detail=check.text("detail"))
+        for check in fields.maps("checks")
+    )
+
+
+def _judgement(opinion: Fields) -> Judgement:
+    return Judgement(
+        model=opinion.text("model"),
+        support=opinion.word("support", get_args(Support)) or "not_enough_info",
+        fit=opinion.word("fit", get_args(Fit)) or "unclear",
+        reason=opinion.text("reason"),
     )
 
 
@@ -160,6 +188,8 @@ def _finding(entry: Entry, document: Document) -> Finding:
         recorded=fields.text("timestamp") or fields.text("created"),
         tested=fields.text("tested_fingerprint"),
         foreign=not key,
+        reproduces=fields.text("reproduces") or None,
+        revoked=bool(fields.flag("revoked")),
     )
 
 

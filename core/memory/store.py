@@ -13,7 +13,7 @@ from provenloop.core.memory.bundle import CARD_LIMIT, Bundle
 from provenloop.core.memory.catalog import Catalog, chronological
 from provenloop.core.memory.changes import Revision
 from provenloop.core.memory.checks import needs_no_judge, run_checks
-from provenloop.core.memory.deciding import decide, is_due
+from provenloop.core.memory.deciding import decide, heed, is_due
 from provenloop.core.memory.document import Document
 from provenloop.core.memory.model import (
     TRUSTED,
@@ -23,6 +23,7 @@ from provenloop.core.memory.model import (
     Decision,
     Finding,
     Hit,
+    Judgement,
     NewClaim,
     Recorded,
     Result,
@@ -83,6 +84,19 @@ class Memory:
             if decision:
                 refusal = decide(revision, checks, decision, reason=reason, override=override, actor=actor)
             return self._conclude(revision, checks, actor, refusal)
+
+    def note_judgement(self, judged: Claim, judgement: Judgement) -> Verification:
+        """Records what a model made of `judged`, and verifies the claim if that and the checks allow it."""
+        with self._writing() as catalog:
+            revision, entry = self._revise(judged.id), catalog.get(judged.id)
+            if not revision or not entry:
+                raise UsageError(f"The card of {judged.id} is gone or broken.", fix="Restore it, or repair it.")
+            checks, passage = self._run_checks(revision.claim)
+            revision.note_checks(checks, passage)
+            refusal = "The claim was edited while the model read it."
+            if naming.checked_fingerprint(judged) == naming.checked_fingerprint(revision.claim):
+                refusal = heed(revision, checks, judgement, sent_back=entry.sent_back)
+            return self._conclude(revision, checks, f"model:{judgement.model}", refusal)
 
     def check(self, id: str) -> tuple[Check, ...]:
         """The source checks, recording nothing."""
@@ -237,7 +251,7 @@ class Memory:
 
     def _run_checks(self, claim: Claim) -> tuple[tuple[Check, ...], str]:
         source = self._catalog.get(claim.source or "")
-        return run_checks(claim, self._texts.load(source.digest if source else ""))
+        return run_checks(claim, self._texts.load(source.digest if source else ""), source.facts if source else ())
 
     def _conclude(self, revision: Revision, checks: tuple[Check, ...], actor: str, refusal: str = "") -> Verification:
         if change := revision.transaction(actor):

@@ -25,6 +25,11 @@ class Transaction(msgspec.Struct, frozen=True, kw_only=True):
     files: dict[str, bytes] = {}  # new ones, the transaction's own card included
     amendments: tuple[Amendment, ...] = ()
 
+    def __add__(self, other: "Transaction | None") -> "Transaction":
+        if other is None:
+            return self
+        return Transaction(files=self.files | other.files, amendments=self.amendments + other.amendments)
+
     @property
     def paths(self) -> list[str]:
         return [*self.files, *(path for each in self.amendments for path in (each.path, each.new_path))]

@@ -2,7 +2,7 @@
 
 import hashlib
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 
 from provenloop.core.memory import lifecycle, naming, permissions
 from provenloop.core.memory.document import claim_block, escaped, quoted, render, tidy
-from provenloop.core.memory.model import TRUSTED, Check, Claim, ClaimState, NewClaim, Result
+from provenloop.core.memory.model import TRUSTED, Check, Claim, ClaimState, Judgement, NewClaim, Result
 from provenloop.core.text import one_line
 
 VKF_VERSION = "0.2.0"
@@ -34,8 +34,15 @@ FILING: dict[ClaimState, Filing] = {
 }
 
 
-def source_card(card_id: str, title: str, label: str, digest: str) -> str:
-    fields = _common(card_id, title, "candidate", []) | _given(source_url=label, text_sha256=digest)
+def source_card(card_id: str, title: str, label: str, digest: str, new: NewClaim) -> str:
+    authors = new.source_authors if isinstance(new.source_authors, str) else ", ".join(new.source_authors)
+    fields = _common(card_id, title, "candidate", []) | _given(
+        source_url=label,
+        authors=one_line(authors, 1000),
+        year=new.source_year,
+        text_sha256=digest,
+        checks=check_maps(new.source_checks),
+    )
     stored = "Its text is stored beside the bundle, named by `text_sha256`." if digest else ""
     return render(fields, {"Source": escaped(f"{label}\n\n{stored}")})
 
@@ -54,6 +61,8 @@ def claim_card(claim: Claim, new: NewClaim, patch_path: str) -> str:
         info_gain=new.info_gain,
         implementation_cost=new.implementation_cost,
         origin=new.origin,
+        derived_from=list(claim.derived_from),
+        conflicts_with=list(claim.conflicts_with),
         patch=patch_path,
         patch_sha256=patch_digest(new),
     )
@@ -100,6 +109,7 @@ def experiment_card(result: Result, claim: Claim | None) -> str:
         base_commit=one_line(result.base or ""),
         own_patch=result.own_patch,
         change=one_line(result.change),
+        reproduces=one_line(result.reproduces or ""),
     )
     command = tidy(result.command[:100_000])
     if command:
@@ -152,7 +162,16 @@ def belief_fields(belief: float) -> dict[str, Any]:
 
 
 def check_fields(claim: Claim, checks: tuple[Check, ...]) -> dict[str, Any]:
-    return {"checked_fingerprint": naming.checked_fingerprint(claim), "checks": [*map(asdict, checks)]}
+    return {"checked_fingerprint": naming.checked_fingerprint(claim), "checks": check_maps(checks)}
+
+
+def check_maps(checks: Iterable[Check]) -> list[dict[str, Any]]:
+    return [asdict(check) | {"detail": one_line(check.detail, 1000)} for check in checks]
+
+
+def judgement_fields(claim: Claim, judgement: Judgement) -> dict[str, Any]:
+    opinion = asdict(judgement) | {"model": one_line(judgement.model), "reason": one_line(judgement.reason, 600)}
+    return {"model_judgement": opinion | {"fingerprint": naming.checked_fingerprint(claim)}}
 
 
 def _common(card_id: str, title: str, state: ClaimState, depends_on: list[str]) -> dict[str, Any]:
@@ -179,8 +198,9 @@ def _common(card_id: str, title: str, state: ClaimState, depends_on: list[str]) 
 
 def _method(result: Result, command: str) -> str:
     compared = f"Candidate {result.commit or 'without a commit'}, against {result.base or 'the best commit'}."
-    steps = f"\n\nTo reproduce:\n\n{textwrap.indent(command, '    ')}" if command else ""
-    return one_line(compared, 500) + steps
+    how = "To reproduce, check out each of the two, run this several times in turn, and compare the metric"
+    steps = f"{how}:\n\n{textwrap.indent(command, '    ')}" if command else "The command was not recorded."
+    return f"{one_line(compared, 500)}\n\n{steps}"
 
 
 def _given(**fields: Any) -> dict[str, Any]:
