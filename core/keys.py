@@ -4,6 +4,7 @@ import os
 import re
 
 from provenloop.core.errors import UsageError
+from provenloop.core.text import one_line
 
 _PROVIDERS = (
     "ANTHROPIC|CLAUDE_CODE|OPENAI|AZURE_OPENAI|CODEX|GEMINI|GOOGLE|OPENROUTER|MISTRAL|GROQ|DEEPSEEK|XAI|"
@@ -12,16 +13,14 @@ _PROVIDERS = (
 _MODEL_KEY = re.compile(rf"({_PROVIDERS})_(\w+_)?(KEY|TOKEN)")
 _SECRET_NAME = r"[A-Z0-9_]*(?:_KEY|_TOKEN|_SECRET|PASSWORD)"
 _WRITTEN_OUT = re.compile(rf"\b({_SECRET_NAME})=[\"']?[\w-]{{12,}}")
+_LOOKS_LIKE_KEY = re.compile(r"\b(?:sk-|AIza)[\w*.-]{6,}|[\w-]*\*{4,}[\w-]*")
 # Shorter values are placeholders such as "none", and hiding them would garble ordinary output.
 _SHORTEST_SECRET = 8
 
 
 def secrets() -> dict[str, str]:
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if re.fullmatch(_SECRET_NAME, name) and len(value) >= _SHORTEST_SECRET and not value.isdigit()
-    }
+    values = {name: value.strip() for name, value in os.environ.items() if re.fullmatch(_SECRET_NAME, name)}
+    return {name: value for name, value in values.items() if len(value) >= _SHORTEST_SECRET and not value.isdigit()}
 
 
 def redact(text: str) -> str:
@@ -29,6 +28,11 @@ def redact(text: str) -> str:
     for name, value in secrets().items():
         text = text.replace(value, f"${name}")
     return text
+
+
+def without_keys(error: str) -> str:
+    """A provider's error in one line. It may quote a key in part, or one that is kept in an agent's own files."""
+    return one_line(_LOOKS_LIKE_KEY.sub("[key]", redact(error)))
 
 
 def without_model_keys() -> dict[str, str]:

@@ -28,6 +28,14 @@ class Assignment:
     base: str
     settings: Settings
     brief: str = ""
+    start: str | None = None
+    """A commit to begin from instead of `base`: the draft that is to be repaired."""
+    files: tuple[str, ...] = ()
+    """The files in scope, for drafters that cannot look around."""
+
+    @property
+    def opening(self) -> str:
+        return self.start or self.base
 
 
 @dataclass(frozen=True)
@@ -50,3 +58,12 @@ class Drafter(Protocol):
         """How much it has loaded this machine so far."""
 
     def close(self) -> None: ...
+
+
+class Author(Drafter, Protocol):
+    """A drafter that writes a change from a brief. It waits out outages, and reports spending to its listener."""
+
+    knows_cost: bool
+    """Whether a limit on cost can be enforced."""
+    runs_commands: bool
+    """Whether it might load this machine or its GPU."""

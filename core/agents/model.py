@@ -37,6 +37,37 @@ class Model(Protocol):
         """`reply` is a dataclass. `material` is data, never orders. Threads may call this at the same time."""
 
 
+@dataclass(frozen=True)
+class Usage:
+    """What one call to a model, or one run of an agent, consumed."""
+
+    step: str
+    model: str
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+    """In US dollars. None where the price is unknown."""
+
+
+class ModelListener:
+    """Follows, and may cut short, the calls to a model or an agent. Its methods run on the asking thread."""
+
+    patience: float = 60.0
+    """Seconds for which an outage is waited out, before `ModelUnavailableError`."""
+
+    def before_call(self) -> None:
+        """Raise to forbid the call."""
+
+    def used(self, usage: Usage) -> None:
+        pass
+
+    def waiting(self, reason: str, seconds: float) -> None:
+        """The call failed, and is tried again after `seconds`."""
+
+    def tick(self) -> None:
+        """Called several times a second during a call or a wait. Raise to abandon it."""
+
+
 class BadReplyError(ProvenloopError):
     """The model gave no valid reply, even when asked again. The step can be left out; others may still work."""
 

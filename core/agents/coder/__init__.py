@@ -1,0 +1,1 @@
+"""The built-in coder, for users with only an API key or a local model."""

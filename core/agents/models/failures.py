@@ -1,0 +1,60 @@
+"""Sorting a provider's errors by what helps: waiting, asking in another way, or nothing."""
+
+import re
+
+from pydantic_ai import exceptions
+
+from provenloop.core.agents.model import BadReplyError, ModelRefusedError
+from provenloop.core.agents.models.names import Endpoint
+from provenloop.core.agents.models.patience import OutageError
+from provenloop.core.keys import without_keys
+
+_TOO_LONG = re.compile(r"context (size|length|window)|too long|too many tokens", re.IGNORECASE)
+# llama.cpp and some gateways answer 500 to a feature that they lack, or to a tool call that they cannot parse.
+_LACKS_FEATURE = re.compile(r"\btools?\b|tool.call|response_format|json.schema|grammar|failed to parse", re.IGNORECASE)
+
+
+class RejectedError(BadReplyError):
+    """The server will not take this request, though it may take a plainer one."""
+
+
+class TooLongError(BadReplyError):
+    """The request is more than the model's context holds."""
+
+
+def sort(error: Exception, endpoint: Endpoint) -> Exception:
+    name, said = endpoint.name, _said(error)
+    status = getattr(error, "status_code", 0)
+    retry_after = getattr(error, "retry_after", None)
+    if isinstance(error, exceptions.ModelQuotaExceededError):
+        return OutageError(f"The quota for {name} is spent ({said})", retry_after)
+    if isinstance(error, exceptions.ModelRateLimitError) or status == 429:
+        return OutageError(f"{name} is rate limited ({said})", retry_after)
+    if isinstance(error, exceptions.ModelAuthenticationError) or status == 401:
+        return ModelRefusedError(f"{endpoint.host} refused the key ({said}).", fix=f"Check {endpoint.key_variable}.")
+    if status == 404 and re.search(r"support (tool|.*structured)", said):
+        return RejectedError(f"{name} rejected the request ({said}).")
+    if isinstance(error, exceptions.ModelNotFoundError) or re.search(r"not a valid model|[Ii]nvalid model", said):
+        address = "" if endpoint.is_vendor else f", and {endpoint.provider.upper()}_BASE_URL"
+        return ModelRefusedError(
+            f"{endpoint.host} does not know the model {endpoint.model} ({said}).", fix=f"Check its name{address}."
+        )
+    if isinstance(error, exceptions.ModelContextWindowExceededError) or status == 413 or _TOO_LONG.search(said):
+        return TooLongError(f"The request is too long for {name} ({said}).")
+    if isinstance(error, exceptions.ModelConnectionError):
+        return OutageError(f"{name} cannot be reached at {endpoint.host} ({said})", retry_after)
+    if isinstance(error, exceptions.ModelRequestRejectedError | exceptions.UserError) or (
+        status in (500, 501) and _LACKS_FEATURE.search(said)
+    ):
+        return RejectedError(f"{name} rejected the request ({said}).")
+    if isinstance(error, exceptions.ModelAPIError):
+        return OutageError(f"{name} is failing ({said})", retry_after)
+    return BadReplyError(f"{name} gave no usable reply ({said}).")
+
+
+def _said(error: Exception) -> str:
+    body = getattr(error, "body", None)
+    while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
+        body = inner
+    words = without_keys(str(body or getattr(error, "message", error))).rstrip(".")
+    return f"{status}: {words}" if (status := getattr(error, "status_code", None)) else words

@@ -1,0 +1,44 @@
+"""The one layer of retries, for models and agent programs alike."""
+
+import random
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from provenloop.core.agents.model import ModelListener, ModelUnavailableError
+from provenloop.core.lab.runner import TICK_SECONDS
+
+FIRST_WAIT, LONGEST_WAIT = 2.0, 300.0
+# A wrong Retry-After must not cost the whole night.
+LONGEST_RETRY_AFTER = 3600.0
+
+Result = TypeVar("Result")
+
+
+class OutageError(Exception):
+    """A failure that passes: a rate limit, a spent quota, a server that is down or silent."""
+
+    def __init__(self, reason: str, retry_after: float | None = None) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.retry_after = retry_after
+
+
+def persist(call: Callable[[], Result], listener: ModelListener) -> Result:
+    """Repeats `call` while it raises `OutageError`, for as long as the listener will wait."""
+    started, back_off = time.monotonic(), FIRST_WAIT
+    while True:
+        listener.before_call()
+        try:
+            return call()
+        except OutageError as outage:
+            asked = outage.retry_after or 0.0
+            seconds = min(asked, LONGEST_RETRY_AFTER) if asked > 0 else back_off * random.uniform(0.8, 1.0)
+            if time.monotonic() + seconds - started > listener.patience:
+                raise ModelUnavailableError(f"{outage.reason}.", fix="Try again later.") from None
+            listener.waiting(outage.reason, seconds)
+        back_off = min(2 * back_off, LONGEST_WAIT)
+        resume = time.monotonic() + seconds
+        while (left := resume - time.monotonic()) > 0:
+            listener.tick()
+            time.sleep(min(left, TICK_SECONDS))

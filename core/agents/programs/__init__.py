@@ -1,0 +1,1 @@
+"""External coding agents: their flags, their output, and running them."""
