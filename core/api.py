@@ -25,6 +25,7 @@ from provenloop.core.journal.writer import Journal, open_journal
 from provenloop.core.keys import redact, refuse_keys
 from provenloop.core.knowledge import *
 from provenloop.core.lab.verdict.words import number
+from provenloop.core.library import *  # noqa: F403
 from provenloop.core.memory.model import STATES, TRUSTED, Card, Check, Claim, ClaimState, Hit, NewClaim, Verification
 from provenloop.core.settings import Settings, revise_settings
 from provenloop.core.text import counted, duration, listed, one_line, plain

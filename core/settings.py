@@ -184,9 +184,13 @@ def revise_settings(path: Path | None, changes: Mapping[str, Any]) -> Settings:
 def _read_values(path: Path) -> dict[str, Any]:
     import yaml
 
+    class TextLoader(yaml.BaseLoader):
+        """Leaves every value but null as text, so that `off`, `no` and `1e-3` mean what the user typed."""
+
+    TextLoader.add_implicit_resolver("null", re.compile("^(null|~)$"), "n~")
+    TextLoader.add_constructor("null", lambda *_: None)
     try:
-        # BaseLoader leaves every value as text, so that `off`, `no` and `1e-3` mean what the user typed.
-        document = yaml.load(read_text(path), yaml.BaseLoader)
+        document = yaml.load(read_text(path), TextLoader)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f" at line {mark.line + 1}" if mark else ""
@@ -194,11 +198,7 @@ def _read_values(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path} is not valid YAML{place}: {problem}.", fix="Correct it and try again.") from None
     if not isinstance(document, dict):
         raise UsageError(f"{path} holds no settings.", fix="Restore it, or run 'provenloop init --fresh'.")
-    values = {
-        re.sub(r"[-\s]+", "_", str(key).strip().lower()): value
-        for key, value in document.items()
-        if value not in ("null", "~")
-    }
+    values = {re.sub(r"[-\s]+", "_", str(key).strip().lower()): value for key, value in document.items()}
     if (version := values.pop("version", str(VERSION))) != str(VERSION):
         raise UsageError(f"{path} has format version {version}, not {VERSION}.", fix="Upgrade provenloop.")
     return values

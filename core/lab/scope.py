@@ -133,7 +133,7 @@ def _executed(folder: str, words: list[str]) -> Iterator[str]:
             module = word.replace(".", "/")
             yield from (_within(folder, name) for name in (f"{module}.py", f"{module}/__main__.py"))
             return
-        elif interpreted and word in ("-c", "-e"):
+        elif interpreted and (word == "-c" or (word == "-e" and not previous.endswith("sh"))):
             return
         elif in_command_position and program in _RECIPES:
             yield _within(folder, _RECIPES[program])

@@ -1,0 +1,72 @@
+"""The package as users get it. Dependencies come from this environment; `.ci/run` also installs them afresh."""
+
+import json
+import shutil
+import subprocess
+import sys
+import sysconfig
+import zipfile
+from pathlib import Path
+
+import pytest
+
+REPOSITORY = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install")
+    leave_out = shutil.ignore_patterns(".venv", ".git", ".*_cache", "build", "tests*", "*.egg-info", "__pycache__")
+    shutil.copytree(REPOSITORY, folder / "source", symlinks=True, ignore=leave_out)
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", folder, folder / "source"]
+    subprocess.run(build, check=True, capture_output=True)
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
+        wheel.extractall(folder / "site")
+    return folder / "site"
+
+
+def provenloop(site, *arguments):
+    # -S leaves out the editable install's path file, so only the wheel's copy can be imported.
+    launch = f"import sys; sys.path[:0] = [{str(site)!r}, {sysconfig.get_path('purelib')!r}]; import provenloop.__main__ as m; m.main()"
+    return subprocess.run(
+        [sys.executable, "-S", "-c", launch, *arguments], cwd="/", capture_output=True, text=True, check=False
+    )
+
+
+def test_the_wheel_holds_every_file_of_the_package(installed):
+    parts = {"core": "core", "cli": "cli", "tui": "tui", "skills": "skills", "demo": "benchmark/demo"}
+    missing = [
+        path
+        for name, folder in parts.items()
+        for path in (REPOSITORY / folder).rglob("*")
+        if path.is_file()
+        and "__pycache__" not in path.parts
+        and not (installed / "provenloop" / name / path.relative_to(REPOSITORY / folder)).exists()
+    ]
+    assert missing == []
+
+
+def test_the_demo_runs_from_the_wheel_with_each_kind_of_outcome(installed, tmp_path):
+    done = provenloop(installed, "demo", str(tmp_path / "demo"), "--json")
+    assert done.returncode == 0, done.stderr
+
+    status = json.loads(done.stdout)
+    rows = json.loads(provenloop(installed, "log", "--json", "-C", str(tmp_path / "demo")).stdout)
+    assert status["total"]["high"] < 0
+    assert {(row["status"], row["verdict"]) for row in rows} >= {
+        ("keep", "better"),
+        ("discard", "worse"),
+        ("discard", "inconclusive"),
+        ("crash", None),
+        ("rejected", None),
+    }
+    assert "Withheld" in done.stderr
+
+
+def test_a_hollow_install_says_what_is_wrong(installed, tmp_path):
+    (tmp_path / "provenloop").mkdir()
+    for file in (installed / "provenloop").glob("*.py"):
+        shutil.copy(file, tmp_path / "provenloop")
+    done = provenloop(tmp_path, "status")
+    assert done.returncode == 2
+    assert "without symbolic links" in done.stderr

@@ -1,0 +1,33 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.project import Project
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_from_the_user(tmp_path_factory):
+    """No test may reach the user's models, memory, trees or git settings, or the network."""
+    home = tmp_path_factory.mktemp("isolated")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("PROVENLOOP_", "PI_AUTORESEARCH_", "ANTHROPIC_", "OPENAI_", "NO_COLOR")):
+                patch.delenv(name)
+        (home / "gitconfig").write_text("[user]\nname = Test\nemail = test@example.org\n[init]\ndefaultBranch = main\n")
+        patch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
+        patch.setenv("PROVENLOOP_TREES", str(home / "trees"))
+        patch.setenv("PROVENLOOP_GLOBAL_ROOT", str(home))
+        patch.setenv("PROVENLOOP_OFFLINE", "1")
+        yield
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A committed repository whose `sh bench.sh` prints the number in `value` as the metric `size`."""
+    project = Project(tmp_path)
+    yield project
+    project.end_processes()
