@@ -1,14 +1,22 @@
 """Following a session from outside, as it changes."""
 
+import math
 import threading
-from collections.abc import Hashable, Iterator
+import time
+from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from provenloop.core.journal import events
 from provenloop.core.journal.lock import is_held
 from provenloop.core.journal.narration import Line
-from provenloop.core.journal.reader import Reader
+from provenloop.core.journal.reader import Reader, entries
+from provenloop.core.journal.state import Experiment, State
+from provenloop.core.journal.values import Run, Segment
+from provenloop.core.keys import redact
+from provenloop.core.lab.verdict.values import Effect
 from provenloop.core.memory.model import Claim
 from provenloop.core.views import ExperimentRow, SessionStatus, row_of, status_of
 from provenloop.core.workspace import Workspace
@@ -16,38 +24,169 @@ from provenloop.core.workspace import Workspace
 if TYPE_CHECKING:
     from provenloop.core.memory.store import Memory
 
-__all__ = ["Overview"]
+__all__ = ["Activity", "Overview"]
 
 POLL_SECONDS = 0.25
+OUTPUT_SECONDS = 0.5
+_SCAN_SHARE = 0.002  # of one core, for finding cards that were edited by hand
+
+
+class Activity(Struct, frozen=True, kw_only=True):
+    """What the engine is doing. Between experiments, the last one's runs and output stay."""
+
+    step: str = ""
+    """Empty unless a living engine is at work."""
+    started: float = 0.0
+    experiment: ExperimentRow | None = None
+    runs: tuple[Run, ...] = ()
+    output: str = ""
 
 
 class Overview(Struct, frozen=True, kw_only=True):
-    """Everything that the console shows, at one moment."""
+    """Everything that the console shows, at one moment. A part that has not changed is the same object as before."""
 
-    status: SessionStatus | None
-    experiments: tuple[ExperimentRow, ...]
-    lines: tuple[Line, ...]
-    claims: tuple[Claim, ...]
+    alive: bool = False
+    status: SessionStatus | None = None
+    segment: Segment | None = None
+    gain: str = ""
+    """The best against the baseline, with its interval. Until `status.total` is measured, the sum of the keeps."""
+    activity: Activity = Activity()
+    experiments: tuple[ExperimentRow, ...] = ()
+    lines: tuple[Line, ...] = ()
+    claims: tuple[Claim, ...] | None = None
+    """None until memory has been read."""
 
 
 def watch(workspace: Workspace, memory: "Memory", until: threading.Event) -> Iterator[Overview]:
-    """An overview now, and another whenever the journal, memory or the engine's life changes."""
-    reader = Reader(workspace.journal)
-    rows: list[ExperimentRow] = []
-    claims: tuple[Claim, ...] = ()
-    seen: Hashable = None
-    revision: Hashable = object()
+    """An overview now, and another whenever the journal, the output, memory or the engine's life changes."""
+    journal, output, claims = _JournalWatch(workspace), _OutputWatch(workspace), _MemoryWatch(workspace, memory)
+    overview = Overview()
     while True:
-        # The lock first: an engine writes its stop before it lets go, so a clean end never looks like a death.
-        alive = is_held(workspace.lock)
-        reader.catch_up()
-        state = reader.state
-        alive = alive or (state.engine.running and is_held(workspace.lock))
-        if revision != (revision := memory.revision()):
-            claims = tuple(memory.claims())
-        if seen != (seen := (state.seq, alive, revision)):
-            rows += map(row_of, state.decided[len(rows) :])
-            status = status_of(state, alive=alive) if state.segments else None
-            yield Overview(status=status, experiments=tuple(rows), lines=tuple(state.lines), claims=claims)
+        if (newer := output.update(journal.update(overview), journal.state)) is not overview:
+            yield (overview := newer)
+        # Apart, so that a large memory does not hold back the first frame.
+        if (newer := claims.update(overview)) is not overview:
+            yield (overview := newer)
         if until.wait(POLL_SECONDS):
             return
+
+
+class _JournalWatch:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._reader = Reader(workspace.journal)
+        self._seen: Hashable = None
+        self._decided: list[Experiment] = []
+        self.state = self._reader.state
+
+    def update(self, overview: Overview) -> Overview:
+        state, lock = self.state, self._workspace.lock
+        # The lock first: an engine writes its stop before it lets go, so a clean end never looks like a death.
+        alive = is_held(lock)
+        self._reader.catch_up()
+        alive = alive or (state.engine.running and is_held(lock))
+        if self._seen == (state.seq, alive):
+            return overview
+        self._seen = state.seq, alive
+        status = status_of(state, alive=alive) if state.segments else None
+        lines = tuple(state.lines)
+        return replace(
+            overview,
+            alive=alive,
+            status=status,
+            segment=state.segment if status else None,
+            gain=_gain(state, status) if status else "",
+            activity=self._activity(alive, overview.activity.output),
+            experiments=self._rows(overview.experiments),
+            lines=overview.lines if lines == overview.lines else lines,
+        )
+
+    def _rows(self, rows: tuple[ExperimentRow, ...]) -> tuple[ExperimentRow, ...]:
+        decided, known = self.state.decided, self._decided
+        if decided == known:
+            return rows
+        self._decided = list(decided)
+        standing = rows if decided[: len(known)] == known else ()
+        return (*standing, *map(row_of, decided[len(standing) :]))
+
+    def _activity(self, alive: bool, output: str) -> Activity:
+        state, engine = self.state, self.state.engine
+        is_working = alive and engine.running and not engine.paused
+        latest = max([*state.open.values(), *state.decided[-1:]], key=lambda e: e.offset, default=None)
+        return Activity(
+            step=engine.step if is_working else "",
+            started=engine.step_started,
+            experiment=row_of(latest) if latest else None,
+            runs=self._runs(latest) if latest else (),
+            output=output,
+        )
+
+    def _runs(self, experiment: Experiment) -> tuple[Run, ...]:
+        since = (entry.event for entry, _ in entries(self._workspace.journal, experiment.offset))
+        return tuple(e.run for e in since if isinstance(e, events.RunMeasured) and e.experiment == experiment.id)
+
+
+class _OutputWatch:
+    def __init__(self, workspace: Workspace) -> None:
+        self._logs = workspace.logs
+        self._seen: Hashable = None
+        self._due = 0.0
+
+    def update(self, overview: Overview, state: State) -> Overview:
+        from provenloop.core.lab.output import tail
+
+        name = state.engine.log or state.last_log
+        if not name or time.monotonic() < self._due:
+            return overview
+        try:
+            size = (self._logs / name).stat().st_size
+        except FileNotFoundError:
+            size = 0
+        if self._seen == (name, size):
+            return overview
+        self._seen, self._due = (name, size), time.monotonic() + OUTPUT_SECONDS
+        return replace(overview, activity=replace(overview.activity, output=redact(tail(self._logs / name))))
+
+
+class _MemoryWatch:
+    """A transaction shows at once. Looking for hand edits is dear in a large bundle, and so is done less often."""
+
+    def __init__(self, workspace: Workspace, memory: "Memory") -> None:
+        from provenloop.core.memory.bundle import Bundle
+
+        self._bundle = Bundle(workspace.home)
+        self._memory = memory
+        self._token: bytes | None = None
+        self._revision: Hashable = object()
+        self._due = 0.0
+
+    def update(self, overview: Overview) -> Overview:
+        token = self._bundle.token()
+        if token == self._token and time.monotonic() < self._due:
+            return overview
+        started = time.thread_time()
+        revision = self._memory.revision()
+        self._token, self._due = token, time.monotonic() + min(120, (time.thread_time() - started) / _SCAN_SHARE)
+        if revision == self._revision:
+            return overview
+        self._revision = revision
+        return replace(overview, claims=tuple(self._memory.claims()))
+
+
+def _gain(state: State, status: SessionStatus) -> str:
+    if status.total:
+        return status.total.words
+    decisions = (e.decision for e in state.decided if e.segment == status.segment and e.decision)
+    effects = [decision.effect for decision in decisions if decision.status == "keep" and decision.effect]
+    if not effects or status.best_commit == status.baseline_commit:
+        return ""
+    return state.segment.settings.describe(_sum_of(effects, status.baseline))
+
+
+def _sum_of(effects: Sequence[Effect], baseline: float) -> Effect:
+    estimate = sum(effect.estimate for effect in effects)
+    halves = [(e.high - e.low) / 2 for e in effects if e.low is not None and e.high is not None]
+    if len(halves) < len(effects):
+        return Effect(estimate, reference=baseline)
+    half = math.hypot(*halves)
+    return Effect(estimate, estimate - half, estimate + half, baseline)

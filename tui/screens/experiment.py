@@ -1,0 +1,103 @@
+"""One experiment: hypothesis, verdict, claim and source, every run, and the diff."""
+
+from collections.abc import Sequence
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+
+from provenloop.core import api
+from provenloop.tui import claim_text
+from provenloop.tui.look import ACCENT, BAD, GOOD, MUTED, WARY, mark
+from provenloop.tui.phrases import BLANK, join, line, prose, section, separated
+from provenloop.tui.screens.page import Page
+from provenloop.tui.widgets.rows import Document, Listing, Rows
+
+_DIFF_STYLES = (
+    (("diff ", "+++ ", "--- "), "bold"),
+    (("index ",), MUTED),
+    (("@@",), ACCENT),
+    (("+",), f"{GOOD} on $success 10%"),
+    (("-",), f"{BAD} on $error 10%"),
+)
+
+
+class ExperimentScreen(Page):
+    AUTO_FOCUS = "#verdict"
+    KEY_BAR = ("revert", "reproduce", "its claim", "zoom", "filter", "back")
+
+    def __init__(self, number: int) -> None:
+        super().__init__(f"#{number}")
+        self._number = number
+        self._detail: api.ExperimentDetail | None = None
+        self._asked_at: object = None
+        self._verdict = Document(
+            "Verdict", empty="Reading…", about="What was tried, and what came of it.", id="verdict"
+        )
+        self._diff = Listing("Diff", empty="It changes nothing.", about="The candidate against its base.", id="diff")
+        self._runs: Rows[api.Run] = Rows(
+            "Runs",
+            self._run_row,
+            columns=lambda width: _run_cells(width, "run", "side", "tree", "seed", "time", "value"),
+            empty="It was not run.",
+            about="Every run, in order. Warm-ups, controls and spoilt runs are no evidence.",
+            id="runs",
+        )
+
+    def body(self) -> ComposeResult:
+        yield Horizontal(self._verdict, Vertical(self._diff, self._runs, id="side"), id="body")
+
+    def show(self, overview: api.Overview) -> None:
+        latest = overview.activity
+        is_open = self._detail is not None and self._detail.status is None
+        version = (id(overview.experiments), overview.claims is None, len(latest.runs) if is_open else 0)
+        if version != self._asked_at:
+            self._asked_at = version
+            self.console.errands.run(lambda: self.console.session.show(self._number), self._present)
+
+    def _present(self, detail: api.ExperimentDetail) -> None:
+        self._detail = detail
+        claim = next((claim for claim in self.console.overview.claims or () if claim.id == detail.claim), None)
+        self._verdict.show(_account(detail, claim))
+        self._diff.show([_coloured(text) for text in prose(api.redact(detail.diff))] if detail.diff else [])
+        self._runs.show(detail.measurements)
+        self.refresh_bindings()
+
+    def _run_row(self, run: api.Run, width: int) -> Content:
+        side = "best" if self._detail and run.commit == self._detail.base else "candidate"
+        value = "failed" if run.value is None else f"{run.value:.7g}"
+        cells = _run_cells(width, run.purpose, side, run.tree, str(run.seed), api.duration(run.seconds), value)
+        return cells.stylize(BAD if run.failure else MUTED if side == "best" else "")
+
+
+def _run_cells(width: int, purpose: str, side: str, tree: str, seed: str, time: str, value: str) -> Content:
+    extras = f"{tree:<5}{seed:>11}" if width >= 60 else ""
+    return Content(f"{purpose:<10}{side:<10}{extras}{time:>{10 if extras else 7}}{value:>{14 if extras else 10}}")
+
+
+def _coloured(text: Content) -> Content:
+    return text.stylize(next((style for starts, style in _DIFF_STYLES if text.plain.startswith(starts)), ""))
+
+
+def _account(detail: api.ExperimentDetail, claim: api.Claim | None) -> Sequence[Content]:
+    facts = [
+        mark(detail.status).label.stylize("bold"),
+        line(detail.verdict or ""),
+        line(api.counted(detail.runs, "run")),
+    ]
+    metrics = (join(line(name, MUTED), f" {api.number(value)}") for name, value in detail.metrics.items())
+    commit = f"{detail.commit[:10]} on {detail.base[:10]}, from {detail.drafter}" if detail.commit else ""
+    cited = [join(mark(claim.state).sign, line(claim.title)), line(claim.assertion, MUTED)] if claim else []
+    return [
+        line(f"#{detail.id} {detail.title}", "bold"),
+        separated(facts),
+        line(detail.reason),
+        *(line(f"⚑ Review: {flag}", WARY) for flag in detail.flags),
+        BLANK,
+        *section("Output", *prose(api.redact(detail.output))[-20:]),
+        *section("Hypothesis", *prose(detail.hypothesis)),
+        *section("Claim", *cited),
+        *section("Source", *filter(None, claim_text.source(claim) if claim else ())),
+        *section("Metrics", *metrics),
+        *section("Commit", line(commit)),
+    ]

@@ -1,0 +1,125 @@
+"""What all full screens share: the masthead, the key bar, and the keys that mean the same everywhere."""
+
+from typing import TYPE_CHECKING, ClassVar, cast
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+from textual.widgets import Input
+
+from provenloop.core import api
+from provenloop.tui.widgets.key_bar import KeyBar
+from provenloop.tui.widgets.masthead import Masthead
+from provenloop.tui.widgets.pane import Pane
+
+if TYPE_CHECKING:
+    from provenloop.tui.app import Console
+
+
+def key(keys: str, action: str, label: str, tooltip: str, *, id: str | None = None) -> Binding:
+    """With priority, so that keys typed ahead are taken in order. A text field still gets its letters."""
+    return Binding(keys, action, label, tooltip=tooltip, priority=True, id=id)
+
+
+class Page(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("escape", "back", "back", "Clear the filter, end the zoom, or go back"),
+        key("slash", "filter", "filter", "Filter the focused pane"),
+        key("z", "zoom", "zoom", "Zoom the focused pane, or put it back"),
+        Binding("right,l", "app.focus_next", "the next pane", show=False),
+        Binding("left,h", "app.focus_previous", "the previous pane", show=False),
+        key("ctrl+g", "app.overlay", "chart", "Show or hide the chart and all experiments", id="overlay"),
+        Binding("ctrl+x", "app.overlay_too", "the chart, outside text fields", show=False),
+        key("v", "app.verify", "verify", "Verify candidate claims against their sources"),
+        key("r", "app.start", "run", "Start a run, or resume the interrupted one"),
+        key("p", "app.pause", "pause", "Pause the engine after this run"),
+        key("p", "app.resume", "resume", "Resume the paused engine"),
+        key("s", "app.steer", "steer", "Steer the drafter with a few words"),
+        key("X", "app.skip", "skip experiment", "Skip the experiment that is being measured"),
+        key("S", "app.stop", "stop", "Stop the engine, and stay in the console"),
+        key("T", "app.toggle_theme", "theme", "Switch between the light and the dark theme"),
+        key("colon", "app.command_palette", "commands", "Search all commands"),
+        key("question_mark,f1", "app.help", "help", "Explain the focused pane and list the keys"),
+        key("q,ctrl+c,ctrl+q", "app.leave", "quit", "Quit the console"),
+    ]
+    ALLOW_IN_MAXIMIZED_VIEW = "Masthead, KeyBar, #filter, .-textual-system"
+    ESCAPE_TO_MINIMIZE = False
+    KEY_BAR: ClassVar[tuple[str, ...]] = ("open", "filter", "zoom", "back")
+    """The labels of the keys that the key bar shows, the most useful first."""
+
+    def __init__(self, place: str = "") -> None:
+        super().__init__()
+        self.place = place
+        self.masthead = Masthead()
+        self._filtered: Pane | None = None
+
+    @property
+    def console(self) -> "Console":
+        return cast("Console", self.app)
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def show(self, overview: api.Overview) -> None:
+        """Called with each new overview while this page is on top, and when it returns there."""
+
+    def compose(self) -> ComposeResult:
+        yield self.masthead
+        yield from self.body()
+        yield KeyBar()
+
+    def on_mount(self) -> None:
+        self.catch_up()
+        if self.AUTO_FOCUS:
+            self.set_focus(self.query_one(self.AUTO_FOCUS))
+
+    def on_screen_resume(self) -> None:
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        console = self.console
+        trail = tuple(page.place for page in console.pages if page.place)
+        self.masthead.show(console.overview, trail[-2:], console.attention.notice(console.overview))
+        self.show(console.overview)
+
+    async def action_back(self) -> None:
+        if pane := self._filtered:
+            await self._close_filter()
+            pane.set_filter("")
+        elif isinstance(self.focused, Pane) and self.focused.filter:
+            self.focused.set_filter("")
+        elif self.maximized:
+            self.minimize()
+        elif len(self.console.pages) > 1:
+            await self.app.pop_screen()
+
+    def action_zoom(self) -> None:
+        if self.maximized:
+            self.minimize()
+        elif isinstance(self.focused, Pane):
+            self.maximize(self.focused, container=False)
+
+    async def action_filter(self) -> None:
+        if isinstance(pane := self.focused, Pane) and not self._filtered:
+            self._filtered = pane
+            field = Input(pane.filter, "Words to filter by; Enter keeps the filter", id="filter", compact=True)
+            await self.mount(field)
+            self.set_focus(field)
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if self._filtered and event.input.id == "filter":
+            self._filtered.set_filter(event.value)
+
+    async def on_input_submitted(self, event: Input.Submitted) -> None:
+        if event.input.id == "filter":
+            await self._close_filter()
+
+    async def on_input_blurred(self, event: Input.Blurred) -> None:
+        if event.input.id == "filter" and self.focused not in (event.input, None):
+            await self._close_filter()
+
+    async def _close_filter(self) -> None:
+        pane, self._filtered = self._filtered, None
+        if pane:
+            self.set_focus(pane)
+            await self.query("#filter").remove()

@@ -1,0 +1,101 @@
+"""The head of every screen: goal, best against baseline, what runs now, what is left, and what needs the operator."""
+
+from textual.content import Content
+
+from provenloop.core import api
+from provenloop.tui import clock
+from provenloop.tui.look import ACCENT, FAINT, GOOD, MUTED, mark
+from provenloop.tui.phrases import BLANK, join, line, separated, spread
+from provenloop.tui.widgets.pane import Lines
+
+_ALWAYS_COUNTED = ("keep", "discard", "crash")
+_WIDE = 120
+
+
+class Masthead(Lines):
+    def __init__(self) -> None:
+        super().__init__()
+        self._overview = api.Overview()
+        self._trail: tuple[str, ...] = ()
+        self._notice = BLANK
+        self._seen_at = 0.0
+        self._lines: list[Content] = []
+
+    def show(self, overview: api.Overview, trail: tuple[str, ...], notice: Content) -> None:
+        if overview.status is not self._overview.status:
+            self._seen_at = clock.now()
+        self._overview, self._trail, self._notice = overview, trail, notice
+        self.tick()
+
+    def on_resize(self) -> None:
+        self.tick()
+
+    def tick(self) -> None:
+        """Redraws only if a word has changed."""
+        width = self.size.width
+        lines = [self._identity(width), self._score(width), self._doing(width), spread(self._notice, BLANK, width)]
+        if lines != self._lines:
+            self._lines = lines
+            self.redraw()
+
+    def line_at(self, y: int) -> Content:
+        return self._lines[y] if y < len(self._lines) else BLANK
+
+    def _identity(self, width: int) -> Content:
+        status = self._overview.status
+        state = mark(status.state if status else "running" if self._overview.alive else "idle")
+        trail = separated([line("provenloop", f"bold {ACCENT}"), *(line(p, ACCENT) for p in self._trail)], " › ")
+        goal = line(status.goal, "bold") if status else BLANK
+        return spread(join(trail, "  ", goal), state.label.stylize("bold"), width)
+
+    def _score(self, width: int) -> Content:
+        status, gain = self._overview.status, self._overview.gain
+        if not status:
+            return BLANK
+        best = line(api.number(status.best, status.unit), "bold")
+        if status.best_commit == status.baseline_commit:
+            score = join(line(status.metric, MUTED), " ", best, ("  the baseline", MUTED))
+        else:
+            basis = "on fresh pairs" if status.total else "sum of the keeps, not yet measured afresh"
+            change = join(("" if status.total else "≈ ", GOOD), line(gain, GOOD), (f"  {basis}" * (width > 150), MUTED))
+            score = join(line(status.metric, MUTED), f" {api.number(status.baseline)} → ", best, "  ", change)
+        counts = _counts(status, words=True)
+        if score.cell_length + counts.cell_length >= width:
+            counts = _counts(status, words=False)
+        return spread(score, counts, width)
+
+    def _doing(self, width: int) -> Content:
+        status, activity = self._overview.status, self._overview.activity
+        left = self._budget(status, width) if status else BLANK
+        if not activity.step:
+            reason = (status.reason or "") if status else ""
+            return spread(line(reason[:1].upper() + reason[1:], MUTED), left, width)
+        elapsed = clock.span(clock.now() - activity.started)
+        running = activity.experiment if activity.experiment and activity.experiment.status is None else None
+        title = line(running.title, MUTED) if running else None
+        return spread(join((f"{elapsed} ", ACCENT), separated([line(activity.step), title])), left, width)
+
+    def _budget(self, status: api.SessionStatus, width: int) -> Content:
+        left = []
+        if status.state != "finished":
+            if status.experiments_left is not None:
+                count = status.experiments_left
+                left.append(api.counted(count, "experiment") if width > _WIDE else f"{count} exp.")
+            if status.seconds_left is not None:
+                spent = clock.now() - self._seen_at if status.state in ("running", "pausing") else 0
+                left.append(api.duration(max(0, round(status.seconds_left - spent))))
+        cost = "cost unknown" if status.cost is None else f"${status.cost:.2f} spent" if status.cost else ""
+        queued = f"{status.queued} queued" if status.queued and width > _WIDE else ""
+        return separated(line(text, MUTED) for text in (queued, f"{', '.join(left)} left" * bool(left), cost))
+
+
+def _counts(status: api.SessionStatus, *, words: bool) -> Content:
+    counts = dict.fromkeys(_ALWAYS_COUNTED, 0) | {str(name): count for name, count in status.counts.items()}
+    if not words:
+        counts["crash"] += counts.pop("checks_failed", 0)
+    marks = ((mark(name), count) for name, count in counts.items())
+    parts = (
+        line(f"{sign.glyph} {count} {sign.word}" if words else f"{sign.glyph}{count}", sign.style if count else FAINT)
+        for sign, count in marks
+    )
+    return separated(parts, "  " if words else " ")

@@ -1,0 +1,210 @@
+"""Lists and documents of any length: only the visible lines are ever drawn."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import ClassVar, Generic, TypeVar
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.strip import Strip
+
+from provenloop.tui.look import ACCENT, FAINT, MUTED
+from provenloop.tui.phrases import BLANK, fit, join
+from provenloop.tui.widgets.pane import Pane
+
+Item = TypeVar("Item")
+_WHEEL_LINES = 3
+
+
+class Rows(Pane, Generic[Item]):
+    """One line an item, with a cursor that stays on its item when others come and go."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("down,j", "move(1)", "down", show=False),
+        Binding("up,k", "move(-1)", "up", show=False),
+        Binding("pagedown,ctrl+d", "page(1)", "a page down", show=False),
+        Binding("pageup,ctrl+u", "page(-1)", "a page up", show=False),
+        Binding("home,g", "page(-1_000_000)", "to the top", show=False),
+        Binding("end,G", "page(1_000_000)", "to the end", show=False),
+        Binding("enter", "open", "open", priority=True, tooltip="Open what the cursor is on"),
+    ]
+    has_cursor = True
+    follows = False
+    """Whether it starts at the end, and stays there as items arrive until the operator moves up."""
+
+    def __init__(
+        self,
+        title: str,
+        draw: Callable[[Item, int], Content],
+        *,
+        key: Callable[[Item], Hashable] = id,
+        words: Callable[[Item], str] | None = None,
+        columns: Callable[[int], Content] | None = None,
+        opened: Callable[[Item], object] | None = None,
+        highlighted: Callable[[Item | None], object] | None = None,
+        empty: str = "",
+        about: str = "",
+        id: str | None = None,
+    ) -> None:
+        super().__init__(title, empty=empty, about=about, id=id)
+        self._draw, self._key, self._columns = draw, key, columns
+        self._words = words or (lambda item: draw(item, 500).plain)
+        self._opened, self._highlighted = opened, highlighted
+        self.items: Sequence[Item] = ()
+        self.shown: Sequence[Item] = ()
+        self.cursor = self.top = 0
+        self._at_end = self.follows
+        self._rows: dict[tuple[int, bool], Strip] = {}
+
+    @property
+    def current(self) -> Item | None:
+        return self.shown[self.cursor] if self.shown else None
+
+    @property
+    def room(self) -> int:
+        return max(1, self.size.height - bool(self._columns))
+
+    @property
+    def row_width(self) -> int:
+        return max(1, self.size.width - 2)
+
+    def show(self, items: Sequence[Item]) -> None:
+        if items is not self.items:
+            self.items = items
+            self.rebuild()
+
+    def laid_out(self) -> Sequence[Item]:
+        return [item for item in self.items if self.matches(self._words(item))] if self.filter else self.items
+
+    def rebuild(self) -> None:
+        before, offset = self.current, self.cursor - self.top
+        self.shown = self.laid_out()
+        self._rows.clear()
+        if before is not None and self.has_cursor and not self._at_end:
+            self.cursor = self._find(self._key(before))
+            self.top = self.cursor - offset if self.top else 0
+        self.place(len(self.shown) if self._at_end else self.cursor)
+
+    def place(self, cursor: int) -> None:
+        last_top = max(0, len(self.shown) - self.room)
+        self.cursor = max(0, min(cursor, len(self.shown) - 1 if self.has_cursor else last_top))
+        top = max(min(self.top, self.cursor), self.cursor - self.room + 1) if self.has_cursor else self.cursor
+        self.top = min(top, last_top)
+        self.redraw()
+        if self._highlighted:
+            self._highlighted(self.current)
+
+    def action_move(self, lines: int) -> None:
+        wanted = self.cursor + lines
+        self.place(wanted)
+        self._at_end = self.follows and wanted >= len(self.shown) - (1 if self.has_cursor else self.room)
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * self.room)
+
+    def action_open(self) -> None:
+        if self._opened and self.current is not None:
+            self._opened(self.current)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "open" or self._opened is not None
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        index = self.top + offset.y - bool(self._columns) if offset is not None else -1
+        if self.has_cursor and self.top <= index < len(self.shown):
+            self.action_move(index - self.cursor)
+            if event.chain == 2:
+                self.action_open()
+
+    def on_mouse_scroll_down(self) -> None:
+        self._turn_wheel(_WHEEL_LINES)
+
+    def on_mouse_scroll_up(self) -> None:
+        self._turn_wheel(-_WHEEL_LINES)
+
+    def on_focus(self) -> None:
+        self.redraw()
+
+    def on_blur(self) -> None:
+        self.redraw()
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._rows.clear()
+
+    def line_at(self, y: int) -> Content:
+        if not self.shown:
+            return self.empty_line(y)
+        return self._columns(self.row_width).stylize(MUTED).pad_left(1) if self._columns and y == 0 else BLANK
+
+    def render_line(self, y: int) -> Strip:
+        row = y - bool(self._columns)
+        index = self.top + row
+        if not (row >= 0 and index < len(self.shown)):
+            return super().render_line(y)
+        is_cursor = index == self.cursor and self.has_cursor and (self.has_focus or bool(self._highlighted))
+        strip = self._rows.get((index, is_cursor))
+        if strip is None or strip.cell_length != self.row_width + 1:
+            if len(self._rows) > 4 * self.room:
+                self._rows.clear()
+            strip = self._rows[index, is_cursor] = self._row(index, is_cursor)
+        return Strip.join([strip, self._scroll_bar(row)])
+
+    def _row(self, index: int, is_cursor: bool) -> Strip:
+        width = self.row_width
+        row = join(("▌", ACCENT) if is_cursor else " ", fit(self._draw(self.shown[index], width), width))
+        return self.strip_of(row.stylize_before("on $primary 16%") if is_cursor else row, width + 1)
+
+    def _scroll_bar(self, row: int) -> Strip:
+        room, hidden = self.room, len(self.shown) - self.room
+        length = max(1, room * room // len(self.shown))
+        is_thumb = hidden > 0 and 0 <= row - round((room - length) * self.top / hidden) < length
+        if (-1, is_thumb) not in self._rows:
+            self._rows[-1, is_thumb] = self.strip_of(Content.styled("▐" if is_thumb else " ", FAINT), 1)
+        return self._rows[-1, is_thumb]
+
+    def _find(self, key: Hashable) -> int:
+        if self.cursor < len(self.shown) and self._key(self.shown[self.cursor]) == key:
+            return self.cursor
+        return next((index for index, item in enumerate(self.shown) if self._key(item) == key), self.cursor)
+
+    def _turn_wheel(self, lines: int) -> None:
+        self.top = max(0, self.top + lines)
+        self.action_move(lines)
+
+
+class Document(Rows[Content]):
+    """Paragraphs, wrapped to the pane's width. It scrolls, and has no cursor."""
+
+    has_cursor = False
+    wraps_words = True
+
+    def __init__(self, title: str, *, empty: str = "", about: str = "", id: str | None = None) -> None:
+        super().__init__(title, lambda content, _: content, empty=empty, about=about, id=id)
+
+    def replace(self, paragraphs: Sequence[Content]) -> None:
+        """Another document, shown from its start."""
+        self.cursor = 0
+        self.show(paragraphs)
+
+    def laid_out(self) -> Sequence[Content]:
+        width, lines = self.row_width, []
+        for paragraph in super().laid_out() if width > 2 else ():
+            if paragraph.cell_length <= width:
+                lines.append(paragraph)
+            else:
+                lines += paragraph.wrap(width) if self.wraps_words else paragraph.fold(width)
+        while lines and not lines[-1]:
+            lines.pop()
+        return lines
+
+
+class Listing(Document):
+    """Code or output: a long line is folded where it ends."""
+
+    wraps_words = False
+
+
+class Tail(Listing):
+    follows = True
