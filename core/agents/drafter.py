@@ -37,6 +37,11 @@ class Assignment:
     def opening(self) -> str:
         return self.start or self.base
 
+    @property
+    def likeliest_files(self) -> list[str]:
+        """First those that the brief names."""
+        return sorted(self.files, key=lambda path: path.rpartition("/")[2] not in self.brief)
+
 
 @dataclass(frozen=True)
 class Proposal:

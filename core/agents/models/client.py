@@ -1,7 +1,6 @@
 """Single requests to one model through pydantic-ai: timed, metered, and open to being abandoned."""
 
 import asyncio
-import os
 import re
 import threading
 import time
@@ -20,12 +19,10 @@ from pydantic_ai.usage import RequestUsage
 from provenloop.core.agents.model import ModelListener, Usage
 from provenloop.core.agents.models import failures
 from provenloop.core.agents.models.names import Endpoint
-from provenloop.core.agents.models.patience import OutageError, persist
-from provenloop.core.errors import UsageError
+from provenloop.core.agents.models.patience import OutageError, call_seconds, persist
 from provenloop.core.lab.runner import TICK_SECONDS
 from provenloop.core.text import duration
 
-CALL_SECONDS = 600.0
 # Left alone, a small local model that starts to repeat itself writes until its context is full.
 LOCAL_REPLY_TOKENS = 8192
 
@@ -38,7 +35,7 @@ class Client:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self._model = _build(endpoint)
-        self._seconds = _call_seconds()
+        self._seconds = call_seconds()
         self._caps_replies = endpoint.is_local
 
     @property
@@ -111,16 +108,6 @@ def _event_loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="model-requests", daemon=True).start()
     return loop
-
-
-def _call_seconds() -> float:
-    try:
-        seconds = float(os.environ.get("PROVENLOOP_MODEL_TIMEOUT") or CALL_SECONDS)
-    except ValueError:
-        seconds = 0.0
-    if not 0 < seconds <= 86400:
-        raise UsageError("PROVENLOOP_MODEL_TIMEOUT is not a number of seconds.", fix="Set it to 600, say, or unset it.")
-    return seconds
 
 
 def _build(endpoint: Endpoint) -> models.Model:

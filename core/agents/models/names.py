@@ -75,9 +75,14 @@ def resolve(name: str) -> Endpoint:
     return endpoint
 
 
+def names_provider(name: str) -> bool:
+    prefix, colon, _ = name.strip().partition(":")
+    return bool(colon) and prefix.lower() in DEFAULT_URLS
+
+
 def _split(name: str) -> tuple[Provider, str]:
-    prefix, colon, rest = name.partition(":")
-    if colon and prefix.lower() in DEFAULT_URLS:
+    if names_provider(name):
+        prefix, _, rest = name.partition(":")
         return cast(Provider, prefix.lower()), rest.strip()
     has_own_server = bool(os.environ.get("OPENAI_BASE_URL"))
     if name.lower().startswith("claude-") and (os.environ.get("ANTHROPIC_API_KEY") or not has_own_server):

@@ -1,13 +1,16 @@
 """The one layer of retries, for models and agent programs alike."""
 
+import os
 import random
 import time
 from collections.abc import Callable
 from typing import TypeVar
 
 from provenloop.core.agents.model import ModelListener, ModelUnavailableError
+from provenloop.core.errors import UsageError
 from provenloop.core.lab.runner import TICK_SECONDS
 
+CALL_SECONDS = 600.0
 FIRST_WAIT, LONGEST_WAIT = 2.0, 300.0
 # A wrong Retry-After must not cost the whole night.
 LONGEST_RETRY_AFTER = 3600.0
@@ -22,6 +25,17 @@ class OutageError(Exception):
         super().__init__(reason)
         self.reason = reason
         self.retry_after = retry_after
+
+
+def call_seconds() -> float:
+    """After this long without an answer, the server counts as stalled."""
+    try:
+        seconds = float(os.environ.get("PROVENLOOP_MODEL_TIMEOUT") or CALL_SECONDS)
+    except ValueError:
+        seconds = 0.0
+    if not 0 < seconds <= 86400:
+        raise UsageError("PROVENLOOP_MODEL_TIMEOUT is not a number of seconds.", fix="Set it to 600, say, or unset it.")
+    return seconds
 
 
 def persist(call: Callable[[], Result], listener: ModelListener) -> Result:

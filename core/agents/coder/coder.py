@@ -1,0 +1,77 @@
+"""The built-in coder as a drafter."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from provenloop.core.agents.coder.edits import write_edits
+from provenloop.core.agents.coder.folder import Folder
+from provenloop.core.agents.coder.tools import ToolLoop, WeakWithToolsError
+from provenloop.core.agents.drafter import Assignment, Proposal
+from provenloop.core.agents.model import BadReplyError, ModelListener
+from provenloop.core.agents.models.names import Endpoint
+from provenloop.core.agents.models.structured import StructuredClient
+from provenloop.core.agents.workshop import DraftListener, WorkshopDrafter, collect, read_reply
+from provenloop.core.text import duration
+from provenloop.core.workspace import Workspace
+
+
+class _Clock(DraftListener):
+    """Allows no call after the time limit. An outage is not the idea's fault, so its time does not count."""
+
+    def __init__(self, listener: ModelListener, tick: Callable[[], None], seconds: float) -> None:
+        super().__init__(listener, tick)
+        self._seconds = seconds
+        self._called = time.monotonic()
+        self._deadline = self._called + seconds
+        self._waited = False
+
+    def before_call(self) -> None:
+        super().before_call()
+        now = time.monotonic()
+        if self._waited:
+            self._deadline += now - self._called
+        self._called, self._waited = now, False
+        if now > self._deadline:
+            raise BadReplyError(f"it timed out after {duration(self._seconds)}.")
+
+    def waiting(self, reason: str, seconds: float) -> None:
+        self._waited = True
+        super().waiting(reason, seconds)
+
+
+class Coder(WorkshopDrafter):
+    name = "coder"
+
+    def __init__(
+        self, workspace: Workspace, endpoint: Endpoint, timeout: float | None, listener: ModelListener | None
+    ) -> None:
+        super().__init__(workspace, timeout, listener)
+        self._client = StructuredClient(endpoint)
+        self.knows_cost = self._client.knows_cost
+        # It runs nothing itself, but a model on this machine loads it as much as a command.
+        self.runs_commands = endpoint.is_local
+        self.uses_tools = True
+        self._tools_have_worked = False
+
+    def draft(self, assignment: Assignment, tick: Callable[[], None]) -> Proposal:
+        tree = self._open(assignment, DraftListener(self._listener, tick).tick)
+        clock = _Clock(self._listener, tick, self._timeout)
+        try:
+            message = self._write(Folder(tree.path, assignment, clock.tick), assignment, clock)
+        except BadReplyError as error:
+            return Proposal(refusal=f"the coder gave up: {error.cause.rstrip('.')}")
+        title, ideas = read_reply([message])
+        return replace(collect(tree, assignment.opening), title=title, ideas=ideas)
+
+    def _write(self, folder: Folder, assignment: Assignment, listener: ModelListener) -> str:
+        if self.uses_tools:
+            try:
+                message = ToolLoop(self._client, folder, listener).run(assignment.brief)
+            except WeakWithToolsError:
+                # One bad draft does not condemn a model that has shown that it can use them.
+                self.uses_tools = self._tools_have_worked
+            else:
+                self._tools_have_worked |= bool(folder.edited)
+                return message
+        return write_edits(self._client, folder, assignment, listener)

@@ -1,0 +1,178 @@
+"""The drafting tree as the coder may see and change it."""
+
+import codecs
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from provenloop.core.agents.coder.matching import MistakeError, replace_once
+from provenloop.core.agents.drafter import Assignment
+from provenloop.core.files import decode
+from provenloop.core.lab.git import Git, GitError
+from provenloop.core.lab.scope import Scope, named_files
+from provenloop.core.lab.snapshot import is_incidental
+from provenloop.core.workspace import FOLDER
+
+LARGEST_FILE = 2**20
+PAGE_CHARACTERS, LONGEST_LINE = 16_000, 1000
+LISTED_FILES, FOUND_LINES = 300, 60
+_UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+
+
+@dataclass(frozen=True)
+class Edit:
+    path: str
+    old: str
+    new: str
+
+
+class Folder:
+    def __init__(self, root: Path, assignment: Assignment, tick: Callable[[], None]) -> None:
+        self._root = root.resolve()
+        self._git = Git(root)
+        self._tick = tick
+        settings = assignment.settings
+        self._scope = Scope(settings, ())
+
+        def named(command: str) -> set[str]:
+            return set(named_files(command, settings.cwd, lambda path: os.path.isfile(root / path)))
+
+        known = named(settings.command) | named(settings.checks) | set(assignment.files if settings.scope else ())
+        self._holdout = named(settings.holdout) - known
+        self.edited: set[str] = set()
+
+    def paths(self, under: str = ".") -> list[str]:
+        prefix = self._relative(under)
+        listed = self._git.paths("ls-files", "--cached", "--others", "--exclude-standard")
+        return sorted(
+            path
+            for path in set(listed) - self._holdout
+            if not is_incidental(path) and (prefix in (".", path) or path.startswith(f"{prefix}/"))
+        )
+
+    def listing(self, folder: str) -> str:
+        paths = self.paths(folder)
+        if len(paths) > LISTED_FILES:
+            depth = len(PurePosixPath(self._relative(folder)).parts) + 1
+            split = (path.split("/") for path in paths)
+            paths = list(dict.fromkeys("/".join(parts[:depth]) + "/" * (len(parts) > depth) for parts in split))
+        return _at_most(paths, LISTED_FILES) or "No files."
+
+    def text(self, path: str) -> str:
+        return decode(self._bytes(self._relative(path)))
+
+    def page(self, path: str, first_line: int) -> str:
+        lines, shown, size = self.text(path).splitlines(), [], 0
+        for number in range(max(first_line, 1), len(lines) + 1):
+            line = lines[number - 1]
+            shown.append(line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]} [line cut short]")
+            if (size := size + len(shown[-1]) + 1) > PAGE_CHARACTERS and number < len(lines):
+                shown.append(f"[The file has {len(lines)} lines. Read on from line {number + 1}.]")
+                break
+        return "\n".join(shown) or f"[The file has {len(lines)} lines.]"
+
+    def search(self, text: str, folder: str) -> str:
+        found: list[str] = []
+        for line in self._lines_with(text.lower(), folder):
+            if len(found) == FOUND_LINES:
+                return "\n".join([*found, "[There are more. Narrow the search.]"])
+            found.append(line)
+        return "\n".join(found) or "Not found. The search is for plain text, not for a pattern."
+
+    def apply(self, edits: Sequence[Edit]) -> None:
+        """All of them, or none if one is mistaken."""
+        changed: dict[str, bytes] = {}
+        for edit in edits:
+            path = self._writable(edit.path)
+            if path not in changed:
+                creates = not edit.old.strip() and not (self._root / path).exists()
+                changed[path] = b"" if creates else self._bytes(path)
+            try:
+                changed[path] = _edited(changed[path], edit)
+            except MistakeError as mistake:
+                raise MistakeError(f"{path}: {mistake}") from None
+        for path, content in changed.items():
+            try:
+                (self._root / path).parent.mkdir(parents=True, exist_ok=True)
+                (self._root / path).write_bytes(content)
+            except OSError as error:
+                raise MistakeError(f"{path} cannot be written: {error.strerror}.") from None
+            self.edited.add(path)
+
+    def _lines_with(self, text: str, folder: str) -> Iterator[str]:
+        for path in self.paths(folder):
+            self._tick()
+            try:
+                lines = self.text(path).splitlines()
+            except MistakeError:
+                continue
+            yield from (f"{path}:{n}: {line[:200]}" for n, line in enumerate(lines, 1) if text in line.lower())
+
+    def _relative(self, path: str) -> str:
+        """The path from the root, with links followed."""
+        given = PurePosixPath(path.strip())
+        if given.is_absolute() or ".." in given.parts:
+            raise MistakeError("Give a path from the repository's root, with no '..' and no leading '/'.")
+        try:
+            real = (self._root / given).resolve()
+            real.exists()
+        except (OSError, RuntimeError, ValueError):
+            raise MistakeError("That is no valid path.") from None
+        if not real.is_relative_to(self._root):
+            raise MistakeError(f"{given} links to a place outside the repository.")
+        relative = real.relative_to(self._root)
+        if {".git", FOLDER} & {part.lower() for part in relative.parts} or relative.as_posix() in self._holdout:
+            raise MistakeError(f"{given} is off limits.")
+        return relative.as_posix()
+
+    def _writable(self, given: str) -> str:
+        path = self._relative(given)
+        if objection := self._scope.objection(path):
+            raise MistakeError(f"{path} {objection}, and may not change.")
+        try:
+            self._git("check-ignore", "--", f"./{path}")
+        except GitError:
+            return path
+        raise MistakeError(f"Git ignores {path}, so a change to it would not be measured.")
+
+    def _bytes(self, path: str) -> bytes:
+        file = self._root / path
+        if not file.is_file():
+            raise MistakeError(f"There is no file {path}.")
+        if file.stat().st_size > LARGEST_FILE:
+            raise MistakeError(f"{path} is over the limit of 1 MB.")
+        try:
+            content = file.read_bytes()
+        except OSError as error:
+            raise MistakeError(f"{path} cannot be read: {error.strerror}.") from None
+        if b"\0" in content and content[:2] not in _UTF16:
+            raise MistakeError(f"{path} is not text.")
+        return content
+
+
+def _edited(content: bytes, edit: Edit) -> bytes:
+    """In the file's own encoding and line ends."""
+    encoding = _UTF16.get(content[:2], "utf-8")
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError:
+        encoding = "cp1252"
+        text = content.decode(encoding, "surrogateescape")
+    mark = "\ufeff" * text.startswith("\ufeff")
+    crlf = text.count("\r\n") == text.count("\n") > 0
+    before = (text.replace("\r\n", "\n") if crlf else text).removeprefix(mark)
+    old, new = edit.old.replace("\r\n", "\n"), edit.new.replace("\r\n", "\n")
+    after = replace_once(before, old, new) if before.strip() or old.strip() else new
+    if after == before and content:
+        raise MistakeError("`new` is the same as what is there. Change something.")
+    if len(after) > LARGEST_FILE:
+        raise MistakeError("The file would be over the limit of 1 MB.")
+    try:
+        return (mark + (after.replace("\n", "\r\n") if crlf else after)).encode(encoding, "surrogateescape")
+    except UnicodeEncodeError:
+        raise MistakeError(f"`new` has a character that the file's encoding, {encoding}, lacks.") from None
+
+
+def _at_most(lines: list[str], limit: int) -> str:
+    return "\n".join(lines if len(lines) <= limit else [*lines[:limit], f"[and {len(lines) - limit} more]"])

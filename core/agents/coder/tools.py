@@ -1,0 +1,187 @@
+"""The coder's tool loop: list, read, search, edit, finish."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    SystemPromptPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.tools import ToolDefinition
+
+from provenloop.core.agents.coder.folder import Edit, Folder
+from provenloop.core.agents.coder.matching import MistakeError
+from provenloop.core.agents.model import BadReplyError, ModelListener, Step
+from provenloop.core.agents.models.client import Client
+from provenloop.core.agents.models.failures import RejectedError, TooLongError
+from provenloop.core.agents.models.replies import Form
+from provenloop.core.agents.workshop import STEP
+from provenloop.core.keys import redact
+
+SKILL = "autoresearch-vkf-hypothesis-loop"
+MOST_TURNS, CALLS_A_TURN, FRUITLESS_TURNS = 40, 20, 4
+REMEMBERED_CHARACTERS = 240_000
+_FORGOTTEN = "[Dropped to save room. Ask again if you need it.]"
+
+
+@dataclass(frozen=True)
+class _List:
+    folder: str = "."
+
+
+@dataclass(frozen=True)
+class _Read:
+    path: str
+    first_line: int = 1
+
+
+@dataclass(frozen=True)
+class _Search:
+    text: str
+    folder: str = "."
+
+
+@dataclass(frozen=True)
+class _Finish:
+    title: str
+    ideas: tuple[str, ...] = ()
+
+
+_TOOLS: dict[str, tuple[Form[Any], str]] = {
+    "list": (Form(_List), "List the files under a folder. All paths are from the repository's root."),
+    "read": (Form(_Read), "Read a text file. A long one comes in pages."),
+    "search": (Form(_Search), "Find the lines that hold a plain text, in any case. No patterns."),
+    "edit": (Form(Edit), "Replace `old`, which must occur once in the file, by `new`. An empty `old` creates a file."),
+    "finish": (Form(_Finish), "End your work, with a short title for the change and any other ideas to try later."),
+}
+
+
+class WeakWithToolsError(Exception):
+    """The model, or its server, made no edit with the tools and is not likely to."""
+
+
+def sign_off(title: str, ideas: tuple[str, ...]) -> str:
+    """A final message, as any agent would word it."""
+    return "\n".join([*(f"IDEA: {' '.join(idea.split())}" for idea in ideas), " ".join(title.split())])
+
+
+class ToolLoop:
+    def __init__(self, client: Client, folder: Folder, listener: ModelListener) -> None:
+        self._client = client
+        self._folder = folder
+        self._listener = listener
+        self._messages: list[ModelMessage] = []
+        self._final: str | None = None
+        self._fruitless = 0
+        self._slipped = self._urged = False
+
+    def run(self, brief: str) -> str:
+        """The final message. Raises `BadReplyError` if the model does not come to an end."""
+        opening = f"{brief}\n\n# Files\n\n{_sendable(self._folder.listing('.'))}"
+        instructions = Step(SKILL, "code", "strong").instructions
+        self._messages.append(ModelRequest([SystemPromptPart(instructions), UserPromptPart(opening)]))
+        for turns_left in reversed(range(MOST_TURNS)):
+            response = self._request()
+            if not response.tool_calls and self._folder.edited:
+                return response.text or ""
+            # Silence is a surer sign than a call that misses.
+            self._fruitless += 1 if response.tool_calls else 2
+            self._slipped = False
+            parts: list[ToolReturnPart | UserPromptPart] = [
+                ToolReturnPart(call.tool_name, self._answer(call, position), call.tool_call_id)
+                for position, call in enumerate(response.tool_calls)
+            ]
+            if self._final is not None:
+                return self._final
+            if self._fruitless >= FRUITLESS_TURNS:
+                raise self._giving_up("kept making mistakes with its tools")
+            if not parts:
+                parts.append(UserPromptPart("Nothing has changed yet. Make the change by calling the edit tool."))
+            if turns_left == 5:
+                parts.append(UserPromptPart("You have five turns left. Make your edits and finish."))
+            self._messages += [*([response] if response.parts else []), ModelRequest(parts)]
+            if self._remembered() > REMEMBERED_CHARACTERS:
+                self._forget()
+        raise BadReplyError(f"{self._client.endpoint.name} did not finish in {MOST_TURNS} turns.")
+
+    def _request(self) -> ModelResponse:
+        tools = [
+            ToolDefinition(name=name, description=description, parameters_json_schema=form.schema)
+            for name, (form, description) in _TOOLS.items()
+        ]
+        while True:
+            try:
+                parameters = ModelRequestParameters(function_tools=tools)
+                return self._client.request(STEP, self._messages, parameters, self._listener)
+            except TooLongError:
+                if not self._forget():
+                    raise self._giving_up("ran out of context") from None
+            except RejectedError as error:
+                raise self._giving_up(error.cause.removeprefix(self._client.endpoint.name).strip(" .")) from None
+
+    def _giving_up(self, reason: str) -> Exception:
+        sentence = f"{self._client.endpoint.name} {reason}."
+        return BadReplyError(sentence) if self._folder.edited else WeakWithToolsError(sentence)
+
+    def _answer(self, call: ToolCallPart, position: int) -> str:
+        try:
+            if position >= CALLS_A_TURN:
+                raise MistakeError(f"Make at most {CALLS_A_TURN} calls at once.")
+            answer = self._carry_out(_arguments(call))
+        except MistakeError as mistake:
+            self._slipped = True
+            return _sendable(f"Error: {mistake}")
+        self._fruitless = 0
+        return _sendable(answer)
+
+    def _carry_out(self, call: object) -> str:
+        match call:
+            case _List(folder):
+                return self._folder.listing(folder)
+            case _Read(path, first_line):
+                return self._folder.page(path, first_line)
+            case _Search(text, folder):
+                return self._folder.search(text, folder)
+            case Edit():
+                self._folder.apply([call])
+                return "Done."
+        assert isinstance(call, _Finish)
+        if self._slipped:
+            raise MistakeError("A call before this one failed. Mend that, and then finish.")
+        if not self._folder.edited and not self._urged:
+            self._urged = True
+            raise MistakeError("Nothing has changed yet. Edit first, or finish again if the idea cannot be tried.")
+        self._final = sign_off(call.title, call.ideas)
+        return "Done."
+
+    def _results(self) -> list[ToolReturnPart]:
+        return [part for message in self._messages for part in message.parts if isinstance(part, ToolReturnPart)]
+
+    def _remembered(self) -> int:
+        return sum(len(str(part.content)) for part in self._results())
+
+    def _forget(self) -> bool:
+        """Drops the older half of the long tool results. False if only the last is left."""
+        long = [part for part in self._results()[:-1] if len(str(part.content)) > 4 * len(_FORGOTTEN)]
+        for part in long[: (len(long) + 1) // 2]:
+            part.content = _FORGOTTEN
+        return bool(long)
+
+
+def _arguments(call: ToolCallPart) -> object:
+    if call.tool_name not in _TOOLS:
+        raise MistakeError(f"There is no such tool. There are: {', '.join(_TOOLS)}.")
+    try:
+        return _TOOLS[call.tool_name][0].read(call.args_as_json_str())
+    except ValueError as error:
+        raise MistakeError(f"The arguments are not valid. {error}") from None
+
+
+def _sendable(text: str) -> str:
+    return redact(text).encode(errors="replace").decode()
