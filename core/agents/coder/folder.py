@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from provenloop.core.agents.coder.matching import MistakeError, replace_once
 from provenloop.core.agents.drafter import Assignment
 from provenloop.core.files import decode
-from provenloop.core.lab.git import Git, GitError
+from provenloop.core.lab.git import Git
 from provenloop.core.lab.scope import Scope, named_files
 from provenloop.core.lab.snapshot import is_incidental
 from provenloop.core.workspace import FOLDER
@@ -130,11 +130,10 @@ class Folder:
         path = self._relative(given)
         if objection := self._scope.objection(path):
             raise MistakeError(f"{path} {objection}, and may not change.")
-        try:
-            self._git("check-ignore", "--", f"./{path}")
-        except GitError:
-            return path
-        raise MistakeError(f"Git ignores {path}, so a change to it would not be measured.")
+        # check-ignore takes its arguments literally anyway, and fails if it is told to.
+        if Git(self._root, {"GIT_LITERAL_PATHSPECS": "0"}).succeeds("check-ignore", "--", f"./{path}"):
+            raise MistakeError(f"Git ignores {path}, so a change to it would not be measured.")
+        return path
 
     def _bytes(self, path: str) -> bytes:
         file = self._root / path

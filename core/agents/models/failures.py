@@ -25,7 +25,7 @@ class TooLongError(BadReplyError):
 def sort(error: Exception, endpoint: Endpoint) -> Exception:
     name, said = endpoint.name, _said(error)
     status = getattr(error, "status_code", 0)
-    retry_after = getattr(error, "retry_after", None)
+    retry_after = _retry_after(error)
     if isinstance(error, exceptions.ModelQuotaExceededError):
         return OutageError(f"The quota for {name} is spent ({said})", retry_after)
     if isinstance(error, exceptions.ModelRateLimitError) or status == 429:
@@ -50,6 +50,12 @@ def sort(error: Exception, endpoint: Endpoint) -> Exception:
     if isinstance(error, exceptions.ModelAPIError):
         return OutageError(f"{name} is failing ({said})", retry_after)
     return BadReplyError(f"{name} gave no usable reply ({said}).")
+
+
+def _retry_after(error: Exception) -> float | None:
+    """Some servers send a fraction, which the standard, and so pydantic-ai, does not allow."""
+    header = (getattr(error, "headers", None) or {}).get("retry-after", "")
+    return float(header) if re.fullmatch(r"\d+\.\d+", header) else getattr(error, "retry_after", None)
 
 
 def _said(error: Exception) -> str:

@@ -9,9 +9,10 @@ from typing import Any, Literal
 
 from provenloop.core.keys import without_keys
 
-# An agent may ride out a hiccup itself, and keep its work. One refusal may only mean that a token needs renewing.
-OWN_TRIES = {"refused": 2, "outage": 4}
-SILENT_OUTAGE_SECONDS = 180.0
+# A single refusal may only mean that a token needs renewing.
+OWN_TRIES = 2
+# An agent that has begun its work gets this long to ride out an outage itself, since a new start loses the work.
+GRACE_SECONDS = 180.0
 LONGEST_MESSAGE = 200_000
 
 _QUOTA = re.compile(
@@ -65,7 +66,7 @@ class Reader:
         self.complaint: Complaint | None = None
         """The last error, unless the model has answered since."""
         self._complaints = 0
-        self._complained_at = 0.0
+        self._troubled_since = 0.0
         self._asks_for_login = False
 
     @property
@@ -73,8 +74,9 @@ class Reader:
         """Whether to stop it now: left alone, some retry for ever."""
         if not self.complaint or self.complaint.kind == "other":
             return False
-        silent = time.monotonic() - self._complained_at > SILENT_OUTAGE_SECONDS
-        return self._asks_for_login or silent or self._complaints >= OWN_TRIES[self.complaint.kind]
+        if self._asks_for_login or time.monotonic() - self._troubled_since > GRACE_SECONDS:
+            return True
+        return self._complaints >= OWN_TRIES and (self.complaint.kind == "refused" or not self.reached_model)
 
     def feed(self, line: str, *, is_error: bool = False) -> None:
         if not self.reached_model and not line.startswith("{") and _LOGIN_PROMPT.search(line):
@@ -110,5 +112,6 @@ class Reader:
 
     def _complain(self, text: Any, status: Any = None, retry_after: float | None = None) -> None:
         self.complaint = Complaint.of(str(text), int(status or 0), retry_after)
+        if not self._complaints:
+            self._troubled_since = time.monotonic()
         self._complaints += 1
-        self._complained_at = time.monotonic()
