@@ -1,13 +1,14 @@
-"""`remember`, `verify`, `recall` and `ideas`."""
+"""`remember`, `verify`, `recall` and `promote`."""
 
 import re
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 from cyclopts import Parameter
 
-from provenloop.cli.options import HERE, Common
+from provenloop.cli.options import HERE, Common, Several
 from provenloop.cli.terminal import print_json, print_table, say, warn
 from provenloop.core import api
 
@@ -16,6 +17,7 @@ Prose = Annotated[str, Parameter(allow_leading_hyphen=True)]
 _IDENTIFIER = re.compile(r"(?i)https?://|doi:|arxiv:|10\.\d{4,}/|\d{4}\.\d{4,5}(v\d+)?$")
 _OUTCOMES = {True: "passed", False: "FAILED", None: "not run"}
 _LARGEST_PATCH = 10 * 2**20
+_WORTH_SHOWING, _LINE_EVERY = 50, 512  # cards
 
 
 def remember(
@@ -28,6 +30,8 @@ def remember(
     source: str = "",
     quote: Prose = "",
     patch: Path | None = None,
+    conflicts_with: Several = None,
+    derived_from: Several = None,
     common: Common = HERE,
 ) -> None:
     """Stage a claim in the project's memory.
@@ -52,6 +56,10 @@ def remember(
         The source's own words for it.
     patch
         A diff that implements it.
+    conflicts_with
+        Claims that cannot hold if this one does.
+    derived_from
+        Claims that it builds on.
     """
     is_file = bool(source) and not _IDENTIFIER.match(source)
     new = api.NewClaim(
@@ -63,16 +71,29 @@ def remember(
         quote=quote,
         source="" if is_file else source,
         patch=api.read_bytes(common.path(patch), _LARGEST_PATCH) if patch else None,
+        conflicts_with=tuple(conflicts_with or ()),
+        derived_from=tuple(derived_from or ()),
     )
-    claim = common.knowledge.remember(new, source_file=common.path(source) if is_file else None)
+    knowledge = common.knowledge
+    claim = knowledge.remember(new, source_file=common.path(source) if is_file else None)
     if common.json:
-        print_json(claim)
-    else:
-        say(f"{claim.id} is {claim.state}. Check it with 'provenloop verify {claim.id}'.")
+        print_json(msgspec.to_builtins(claim) | {"paraphrases": knowledge.paraphrases(claim.id, _show_indexing)})
+        return
+    say(f"{claim.id} is {claim.state}. Check it with 'provenloop verify {claim.id}'.")
+    for known in knowledge.paraphrases(claim.id, _show_indexing):
+        say(f"It says much the same as “{known.title}” ({known.id}), which is {known.state}.")
 
 
 def verify(
-    id: str, /, *, decision: str | None = None, reason: Prose = "", override: bool = False, common: Common = HERE
+    id: str,
+    /,
+    *,
+    decision: str | None = None,
+    reason: Prose = "",
+    override: bool = False,
+    model: str | None = None,
+    agent: str | None = None,
+    common: Common = HERE,
 ) -> int:
     """Check a claim against its source and, with a decision, move it. Exits 1 if a check fails.
 
@@ -88,21 +109,42 @@ def verify(
         Recorded with the decision.
     override
         Verify in spite of the checks; needs a reason, and the card says so.
+    model
+        Without a decision, this model judges a candidate's support and fit; by default PROVENLOOP_MODEL.
+    agent
+        A coding agent to ask in place of a model.
     """
-    result = common.knowledge.verify(id, decision, reason=reason, override=override)
+    knowledge = common.knowledge
+    result = knowledge.verify(id, decision, reason=reason, override=override)
+    undecided = not decision and not result.failed and result.claim.state == "candidate"
+    judge = api.model_for(model, agent) if undecided or model or agent else None
+    if judge and not decision and not result.failed:
+        result = knowledge.judge(id, judge)
+    elif undecided:
+        warn("No model is configured to judge it. Decide with --decision source_verified, or name a --model.")
     claim = result.claim
     if common.json:
         print_json(msgspec.to_builtins(claim) | {"checks": result.checks, "moved": result.moved})
     else:
         say(f"{claim.title} ({claim.id})")
         print_table([(f"  {check.name}", _OUTCOMES[check.passed], check.detail) for check in result.checks])
+        if opinion := claim.judgement:
+            say(f"  The model {opinion.model} judged: {opinion.support}, {opinion.fit}. {opinion.reason}")
         say(f"It {'is now' if result.moved else 'stays'} {claim.state}, with belief {claim.belief:.2f}.")
     if result.refusal:
         warn(result.refusal)
-    return 1 if result.refusal or (result.failed and not decision) else 0
+    refused = bool(result.refusal and (decision or claim.judgement))
+    return 1 if refused or (result.failed and not decision) else 0
 
 
-def recall(*query: str, limit: int = 10, include_candidates: bool = False, common: Common = HERE) -> None:
+def recall(
+    *query: str,
+    limit: int = 10,
+    include_candidates: bool = False,
+    reach: Annotated[api.Reach, Parameter(name="--from")] = "project",
+    words_only: bool = False,
+    common: Common = HERE,
+) -> None:
     """Search memory for claims, dead ends and past experiments.
 
     Example: `provenloop recall "learning rate" --include-candidates`
@@ -115,32 +157,70 @@ def recall(*query: str, limit: int = 10, include_candidates: bool = False, commo
         The most hits to show; 10 by default.
     include_candidates
         Also show claims that nobody has verified.
+    reach
+        Which memory to search; the project's by default.
+    words_only
+        Search the full text alone, which needs no model and starts sooner.
     """
     knowledge = common.knowledge
-    hits = knowledge.recall(" ".join(query), limit=limit, include_candidates=include_candidates)
+    if not words_only and limit > 0:
+        index_embeddings(knowledge, reach)
+    hits = knowledge.recall(
+        " ".join(query), limit=limit, include_candidates=include_candidates, reach=reach, by_meaning=not words_only
+    )
     for problem in knowledge.problems():
         warn(problem)
     if common.json:
         print_json(hits)
     elif hits:
-        print_table([(f"{hit.score:.2f}", hit.state, hit.id, hit.title) for hit in hits])
+        print_table([(f"{hit.score:.2f}", hit.state, hit.id, _with_remarks(hit)) for hit in hits])
     else:
         say("Nothing found." + ("" if include_candidates else " --include-candidates also searches unverified claims."))
 
 
-def ideas(*, common: Common = HERE) -> None:
-    """Rank the claims that the loop may still try.
+def promote(id: str, /, *, common: Common = HERE) -> None:
+    """Copy a proven claim to global memory, with its source and its experiments. Exits 1 if it may not go.
 
-    Example: `provenloop ideas --json`
+    Example: `provenloop promote claim:cache`
+
+    Parameters
+    ----------
+    id
+        The claim's id, or the start of it.
     """
-    ranked = common.knowledge.ideas()
+    promotion = common.knowledge.promote(id)
     if common.json:
-        print_json(ranked)
-    elif not ranked:
-        say("No claim is left to try. Add one with 'provenloop remember'.")
+        print_json(promotion)
     else:
-        rows = [
-            (f"{idea.score:.3f}", *(f"{f:.2f}" for f in msgspec.structs.astuple(idea.factors)), idea.state, idea.title)
-            for idea in ranked
-        ]
-        print_table([("score", "value", "feasible", "evidence", "novelty", "gain", "cost", "state", "title"), *rows])
+        written = f"Wrote {api.counted(len(promotion.cards), 'card')}" if promotion.cards else "Nothing had changed"
+        say(f"{promotion.id} is {promotion.state} in {promotion.bundle}. {written}.")
+    if promotion.withheld:
+        warn(f"Left out, as restricted or invalid: {api.listed(promotion.withheld)}.")
+
+
+def index_embeddings(knowledge: api.Knowledge, reach: api.Reach = "project") -> None:
+    if notice := knowledge.index_embeddings(_show_indexing, reach=reach):
+        warn(notice)
+
+
+def _with_remarks(hit: api.Hit) -> str:
+    remarks = [
+        "global" if hit.memory == "global" else "",
+        "stale" if hit.stale else "",
+        f"conflicts with {api.listed(hit.conflicts, 3)}" if hit.conflicts else "",
+    ]
+    return f"{hit.title} ({'; '.join(filter(None, remarks))})" if any(remarks) else hit.title
+
+
+def _show_indexing(done: int, total: int) -> None:
+    if total < _WORTH_SHOWING:
+        return
+    if sys.stderr.isatty():
+        print(
+            f"\r\x1b[KIndexing by meaning: {done:,} of {total:,} cards" if done < total else "\r\x1b[K",
+            end="",
+            file=sys.stderr,
+            flush=True,
+        )
+    elif done % _LINE_EVERY == 0 or done == total:
+        warn(f"Indexing by meaning: {done:,} of {total:,} cards")

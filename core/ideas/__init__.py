@@ -1,1 +1,1 @@
-"""Which claim to try next."""
+"""Which claim to try next, and new ones to try."""

@@ -1,55 +1,114 @@
-"""How alike two claims are, by the words they share. Rare words count most. Pure."""
+"""How alike texts are: by the words they share, rare ones counting most, and by their embeddings. Pure."""
 
-import math
-import re
+from array import array
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import count
+from typing import NamedTuple
+
+import numpy
+from numpy.typing import NDArray
 
 from provenloop.core.memory.model import Claim
-from provenloop.core.memory.words import STOP_WORDS, words
+from provenloop.core.memory.vectors import RELATED, Vectors
+from provenloop.core.memory.words import terms
 
-# Cosines: unrelated claims share a word or two, and claims about one thing seldom share half.
+Positions = NDArray[numpy.intp]
+Shares = NDArray[numpy.float64]
+
+# Cosines of words: unrelated claims share one or two, and claims about one thing seldom share half.
 _UNRELATED, _ALIKE = 0.08, 0.5
-_ENDING = re.compile(r"(?<=...)(?:ing|ed|es|e|(?<!s)s)$")
+_SAME_MEANING = 0.7  # cosine of embeddings
+_COMMON = 400  # a word in more texts than this says nothing of kinship, and would make the work quadratic
+_NUMBERS: defaultdict[str, int] = defaultdict(count().__next__)
 
 
-def closeness(claims: Sequence[Claim], groups: Sequence[Mapping[int, float]]) -> list[list[float]]:
-    """For each group, how close each claim is to its nearest member other than itself, from 0 to 1.
+class Pairs(NamedTuple):
+    """Positions of related texts, and their closeness from 0 to 1. A pair may occur more than once."""
 
-    A group maps positions in `claims` to a weight, which scales the closeness to that member.
-    """
-    members = sorted({position for group in groups for position in group})
-    if not members:
-        return [[0.0] * len(claims) for _ in groups]
-    import numpy
-
-    terms = [_terms(f"{claim.title} {claim.mechanism} {claim.context} {claim.assertion}") for claim in claims]
-    holders: defaultdict[str, list[int]] = defaultdict(list)
-    for position, held in enumerate(terms):
-        for term in held:
-            holders[term].append(position)
-    weight = {term: math.log(1 + len(claims) / len(positions)) ** 2 for term, positions in holders.items()}
-    lengths = numpy.sqrt([sum(map(weight.__getitem__, held)) or 1.0 for held in terms])
-    postings = {term: numpy.array(holders[term]) for term in {t for member in members for t in terms[member]}}
-    nearest = numpy.zeros((len(groups), len(claims)))
-    for member in members:
-        shared = numpy.zeros(len(claims))
-        for term in terms[member]:
-            shared[postings[term]] += weight[term]
-        shared[member] = 0
-        close = numpy.clip((shared / lengths / lengths[member] - _UNRELATED) / (_ALIKE - _UNRELATED), 0, 1)
-        for row, group in zip(nearest, groups, strict=True):
-            if member in group:
-                numpy.maximum(row, close * group[member], out=row)
-    return [row.tolist() for row in nearest]
+    members: Positions
+    others: Positions
+    closeness: Shares
 
 
-@lru_cache(maxsize=2**17)
-def _terms(text: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(_stem(word) for word in words(text) if word not in STOP_WORDS))
+def kin(claims: Sequence[Claim], members: Sequence[int], vectors: Vectors | None = None) -> Pairs:
+    """What is related to each of the claims at `members`, in words or in meaning."""
+    texts = [f"{claim.title} {claim.mechanism} {claim.context} {claim.assertion}" for claim in claims]
+    return _joined([related(texts, members), *([_in_meaning(claims, members, vectors)] if vectors else [])])
 
 
-@lru_cache(maxsize=2**16)
-def _stem(word: str) -> str:
-    return _ENDING.sub("", word)
+def related(texts: Sequence[str], members: Sequence[int]) -> Pairs:
+    encoded = [_numbered(text) for text in texts]
+    sizes = numpy.fromiter(map(len, encoded), numpy.intp, len(texts)) // 4
+    held = numpy.frombuffer(b"".join(encoded), numpy.int32)
+    holders = numpy.repeat(numpy.arange(len(texts)), sizes)
+    frequency = numpy.bincount(held)[held]
+    telling = frequency <= _COMMON
+    held, holders, frequency = held[telling], holders[telling], frequency[telling]
+    weight = numpy.log1p(len(texts) / frequency) ** 2
+    lengths = numpy.sqrt(numpy.bincount(holders, weight, len(texts)))
+    by_term = numpy.argsort(held)
+    postings, terms_in_order = holders[by_term], held[by_term]
+    found = []
+    for first in range(0, len(members), 64):  # in batches, to bound the memory
+        asked = numpy.flatnonzero(numpy.isin(holders, members[first : first + 64]))
+        spans = frequency[asked]
+        starts = numpy.searchsorted(terms_in_order, held[asked]) - (numpy.cumsum(spans) - spans)
+        others = postings[numpy.repeat(starts, spans) + numpy.arange(spans.sum())]
+        keys, groups = numpy.unique(numpy.repeat(holders[asked], spans) * len(texts) + others, return_inverse=True)
+        shared = numpy.bincount(groups, numpy.repeat(weight[asked], spans))
+        ours, theirs = numpy.divmod(keys, len(texts))
+        found.append(_scaled(ours, theirs, shared / lengths[ours] / lengths[theirs], _UNRELATED, _ALIKE))
+    return _joined(found)
+
+
+def closeness_table(texts: Sequence[str]) -> Shares:
+    """Of every two texts. For a few hundred at most."""
+    pairs, table = related(texts, range(len(texts))), numpy.eye(len(texts))
+    table[pairs.members, pairs.others] = pairs.closeness
+    return table
+
+
+def closeness_to(text: str, texts: Sequence[str]) -> Shares:
+    pairs, row = related([*texts, text], [len(texts)]), numpy.zeros(len(texts))
+    row[pairs.others] = pairs.closeness
+    return row
+
+
+def nearest(pairs: Pairs, weights: Shares) -> tuple[list[float], list[int]]:
+    """For each text, its greatest closeness to a member times that member's weight, and which member; or -1."""
+    weighed = pairs.closeness * weights[pairs.members]
+    best, which = numpy.zeros(len(weights)), numpy.full(len(weights), -1)
+    numpy.maximum.at(best, pairs.others, weighed)
+    wins = (weighed > 0) & (weighed == best[pairs.others])
+    numpy.maximum.at(which, pairs.others[wins], pairs.members[wins])
+    return best.tolist(), which.tolist()
+
+
+def _in_meaning(claims: Sequence[Claim], members: Sequence[int], vectors: Vectors) -> Pairs:
+    rows = numpy.array([vectors.rows.get(claim.id, -1) for claim in claims])
+    embedded = [member for member in members if rows[member] >= 0]
+    if not (near := vectors.near(rows[embedded].tolist())):
+        return _joined([])
+    position = numpy.full(len(vectors.ids), -1)
+    position[rows[rows >= 0]] = numpy.flatnonzero(rows >= 0)
+    ours = numpy.repeat(embedded, [len(others) for others, _ in near])
+    theirs = position[numpy.concatenate([others for others, _ in near])]
+    cosines = numpy.concatenate([cosines for _, cosines in near]).astype(numpy.float64)
+    return _scaled(ours, theirs, cosines, RELATED, _SAME_MEANING)
+
+
+def _scaled(members: Positions, others: Positions, cosines: Shares, least: float, most: float) -> Pairs:
+    kept = (cosines > least) & (members != others) & (others >= 0)
+    return Pairs(members[kept], others[kept], numpy.minimum(1, (cosines[kept] - least) / (most - least)).round(6))
+
+
+def _joined(parts: Sequence[Pairs]) -> Pairs:
+    nothing = Pairs(numpy.empty(0, numpy.intp), numpy.empty(0, numpy.intp), numpy.empty(0))
+    return Pairs(*map(numpy.concatenate, zip(nothing, *parts, strict=True)))
+
+
+@lru_cache(maxsize=2**18)
+def _numbered(text: str) -> bytes:
+    return array("i", map(_NUMBERS.__getitem__, terms(text))).tobytes()

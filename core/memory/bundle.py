@@ -19,10 +19,18 @@ from provenloop.core.memory.sources import make_ignored_folder
 from provenloop.core.memory.transaction import Transaction
 from provenloop.core.memory.writing import VKF_VERSION
 from provenloop.core.text import plain
+from provenloop.core.vkf.objects import MANIFESTS, NO_OBJECTS
 
 FORMAT = 1
 CARD_LIMIT = 2**20
 
+_FOR_GIT = {
+    ".gitignore": ".*.tmp\n",  # what a killed writer leaves
+    # Where two clones set one field of a card, both lines stay, and the later one counts.
+    ".gitattributes": "*.md merge=union\n",
+    # Git takes a folder that was emptied for renamed, and would move another clone's new cards after it.
+    **{f"{folder}/.gitkeep": "" for folder in ("staging", "verified", "deprecated")},
+}
 _LOCK_PATIENCE = 120
 # File times are coarse: a second edit this soon after the first may leave them as they were.
 _CLOCK_TICK_NS = 20_000_000
@@ -110,7 +118,7 @@ class Bundle:
 
     def _manifest(self) -> tuple[Path, str | None, float | None]:
         """Its path, its text and our format's version in it. Refuses a version that we do not know."""
-        paths = [self.folder / "vkf.bundle.yaml", self.folder / "vkf.bundle.yml"]
+        paths = [self.folder / name for name in MANIFESTS]
         path = next((path for path in paths if path.is_file()), None)
         if path is None:
             return paths[0], None, None
@@ -134,16 +142,21 @@ class Bundle:
                 "profile": 1 if self.stamps() else 2,  # cards without a manifest were held to profile 1
                 "provenloop_format": FORMAT,
             }
-            if not (self.folder / ".gitignore").exists():  # for what a killed writer leaves
-                write_atomically(self.folder / ".gitignore", ".*.tmp\n", durable=False)
+            self._prepare_for_git()
             write_atomically(path, front_matter.dump(manifest))
         elif version is None:
+            self._prepare_for_git()
             write_atomically(path, front_matter.amend(text.rstrip("\n") + "\n", {"provenloop_format": FORMAT}))
+
+    def _prepare_for_git(self) -> None:
+        for name, text in _FOR_GIT.items():
+            if not (self.folder / name).exists():
+                write_atomically(self.folder / name, text, durable=False)
 
 
 def _is_card(name: str) -> bool:
     hidden = name.startswith(".")  # editors' lock and backup files
-    return name.endswith(".md") and name not in ("index.md", "log.md") and not hidden and plain(name) == name
+    return name.endswith(".md") and name not in NO_OBJECTS and not hidden and plain(name) == name
 
 
 def _stamp(status: os.stat_result) -> str:

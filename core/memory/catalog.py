@@ -23,41 +23,45 @@ class Catalog:
     """For one thread at a time."""
 
     def __init__(self, bundle: Bundle) -> None:
-        self._bundle = bundle
+        self.bundle = bundle
         self._index = Index(bundle.cache / "index.sqlite")
         self._entries: dict[str, Entry] = {}
         self._by_id: defaultdict[str, set[str]] = defaultdict(set)
         self._by_identity: defaultdict[str, set[str]] = defaultdict(set)
         self._by_claim: defaultdict[str, set[str]] = defaultdict(set)  # paths of its experiments
         self._by_source: defaultdict[str, set[str]] = defaultdict(set)  # paths of its claims
+        self._by_conflict: defaultdict[str, set[str]] = defaultdict(set)  # paths of the claims that dispute it
         self._assembled: dict[str, Claim] = {}
         self._claims: list[Claim] | None = None
         self._token: bytes | None = None  # None until the first load
         self._next_scan = 0.0
-        self._edition = 0  # also counts files that were touched but say the same
         self.generation = 0
 
     def refresh(self) -> None:
         """Before reading. Takes the bundle's lock only if something changed."""
-        if self._token is None and not self._bundle.folder.is_dir():
+        if self._token is None and not self.bundle.folder.is_dir():
             return
-        if self._token == self._bundle.token() and (time.monotonic() < self._next_scan or not self._stale()):
+        if self._token == self.bundle.token() and (time.monotonic() < self._next_scan or not self._stale()):
             return
-        if not self._bundle.folder.is_dir():
+        if not self.bundle.folder.is_dir():
             self.reload(list(self._entries))
             return
-        with self._bundle.locked(writing=False):
+        with self.bundle.locked(writing=False):
             self._synchronise()
 
     def refresh_locked(self) -> None:
         """Before writing, with the bundle's lock held."""
-        if self._token != self._bundle.token() or time.monotonic() >= self._next_scan:
+        if self._token != self.bundle.token() or time.monotonic() >= self._next_scan:
             self._synchronise()
 
+    def rescan(self) -> None:
+        """Sees hand edits now, not at the next scan."""
+        self.reload(self._stale())
+
     def commit(self, change: Transaction) -> None:
-        self._bundle.commit(change)
+        self.bundle.commit(change)
         self.reload(path for path in change.paths if path.endswith(".md") and not path.startswith("transactions/"))
-        self._token = self._bundle.token()
+        self._token = self.bundle.token()
 
     def reread(self, entry: Entry) -> Entry | None:
         """The card as it is on disk this instant, wherever a hand has moved it. Needs the lock."""
@@ -68,11 +72,34 @@ class Catalog:
 
     def reload(self, paths: Iterable[str]) -> None:
         for path in dict.fromkeys(paths):
-            self._put(path, self._bundle.read(path))
+            self._put(path, self.bundle.read(path))
 
     def get(self, card_id: str) -> Entry | None:
         paths = self._by_id.get(card_id)
         return self._entries[min(paths)] if paths else None
+
+    def resolve(self, reference: str) -> Entry | None:
+        """As VKF does: by id, by path or by the id of a claim block."""
+        known = self.get(reference) or self._entries.get(f"{reference}.md")
+        if known or not reference.startswith("claim:"):
+            return known if known and known.id else None
+        return next((entry for entry in self._entries.values() if reference in entry.blocks), None)
+
+    def paths(self, card_id: str) -> list[str]:
+        return sorted(self._by_id.get(card_id, ()))
+
+    def conflicts(self, entry: Entry) -> tuple[str, ...]:
+        """Whichever of the two cards names the other."""
+        theirs = (self._entries[path].id for path in self._by_conflict.get(entry.id, ()))
+        return tuple(sorted({*(entry.claim.conflicts_with if entry.claim else ()), *theirs}))
+
+    def standing(self, entry: Entry) -> tuple[str, float | None]:
+        """A claim's state and belief, or an experiment's outcome."""
+        if entry.claim:
+            return entry.claim.state, self.claim(entry).belief
+        if entry.finding:
+            return "revoked" if entry.finding.revoked else entry.finding.outcome, None
+        return entry.state, None
 
     def holds(self, experiment_id: str) -> bool:
         """Also if its card has since been broken by hand."""
@@ -143,7 +170,7 @@ class Catalog:
         def counts(entry: Entry) -> bool:
             return self.get(entry.id) is entry and wanted(entry)
 
-        return self._index.search(query, self._entries, self._edition, counts, limit) if self._entries else []
+        return self._index.search(query, self._entries, counts, limit) if self._entries else []
 
     def close(self) -> None:
         self._index.close()
@@ -154,15 +181,15 @@ class Catalog:
         if opening:
             for entry in self._index.entries():
                 self._put(entry.path, entry)
-        self._token = self._bundle.token()
+        self._token = self.bundle.token()
         stale = self._stale()
         self.reload(stale)
         if opening and stale:
-            self._index.update(self._entries, self._edition)
+            self._index.update(self._entries)
 
     def _stale(self) -> list[str]:
         started = time.monotonic()
-        stamps, known = self._bundle.stamps(), self._entries
+        stamps, known = self.bundle.stamps(), self._entries
         changed = [path for path, stamp in stamps.items() if path not in known or known[path].stamp != stamp]
         now = time.monotonic()
         self._next_scan = now + max(SCAN_SECONDS, (now - started) / _SCAN_SHARE)
@@ -172,7 +199,7 @@ class Catalog:
         old = self._entries.get(path)
         if old == new:
             return
-        self._edition += 1
+        self._index.changed.add(path)
         if new:
             self._entries[path] = new
         else:
@@ -193,6 +220,8 @@ class Catalog:
         for paths, key in zip(links, (entry.id, entry.identity, tested, source), strict=True):
             if key:
                 change(paths[key], entry.path)
+        for other in entry.claim.conflicts_with if entry.claim else ():
+            change(self._by_conflict[other], entry.path)
         affected = [entry.id, tested or ""]
         if entry.type in SOURCE_TYPES:
             affected += (self._entries[path].id for path in self._by_source.get(entry.id, ()))
@@ -206,7 +235,8 @@ def chronological(entries: Iterable[Entry]) -> list[Finding]:
 
 
 def evidence(claim: Claim, findings: Iterable[Finding]) -> list[Finding]:
-    """Those that this engine measured on the assertion as it stands. Another tool's are in the prior."""
+    """Our measurements of the assertion as it stands, less reverted keeps. Another tool's are in the prior."""
     ours = [finding for finding in findings if finding.tested]
     current = naming.fingerprint(claim.assertion) if ours else ""
-    return [finding for finding in ours if finding.tested == current]
+    revoked = {finding.key for finding in ours if finding.revoked}
+    return [each for each in ours if each.tested == current and revoked.isdisjoint((each.key, each.reproduces))]

@@ -2,10 +2,10 @@
 
 from provenloop.core.errors import UsageError
 from provenloop.core.memory import lifecycle, writing
-from provenloop.core.memory.changes import Revision
 from provenloop.core.memory.checks import may_be_judged, needs_no_judge, objection
 from provenloop.core.memory.model import TRUSTED, Check, Decision, Judgement
 from provenloop.core.memory.reading import Entry
+from provenloop.core.memory.revision import Revision
 from provenloop.core.text import one_line
 
 
@@ -30,10 +30,13 @@ def decide(
             if claim.state in TRUSTED
             else "Send it back first, with --decision candidate.",
         )
+    if decision == "source_verified" and (invalid := _invalid(revision)):
+        return invalid
     against = objection(claim, checks) if decision == "source_verified" else ""
     if against and not override:
         return f"{against} Correct the card, or add --override with a --reason."
     revision.move(target, f"Override: {reason}" if against else reason or f"Decided: {decision}.")
+    revision.decision = decision
     if against:
         revision.mark(override_reason=one_line(reason, 2000), override_by=one_line(actor))
     if decision == "candidate":
@@ -41,7 +44,7 @@ def decide(
     return ""
 
 
-def heed(revision: Revision, checks: tuple[Check, ...], judgement: Judgement, *, sent_back: bool) -> str:
+def heed(revision: Revision, checks: tuple[Check, ...], judgement: Judgement) -> str:
     """Records a model's judgement, and verifies the claim or returns why not."""
     claim, judge = revision.claim, f"The model {judgement.model}"
     revision.mark(**writing.judgement_fields(claim, judgement))
@@ -53,12 +56,19 @@ def heed(revision: Revision, checks: tuple[Check, ...], judgement: Judgement, *,
         return f"{judge} finds that it does not fit this codebase. {judgement.reason}"
     if claim.state != "candidate":
         return ""
-    if sent_back:
+    if revision.entry.sent_back:
         return "An operator sent the claim back, so only an operator can verify it."
     if not may_be_judged(claim, checks):
         return objection(claim, checks) or "The quotation could not be checked."
+    if invalid := _invalid(revision):
+        return invalid
     revision.move("source_verified", "The checks and the judgement allow it.")
     return ""
+
+
+def _invalid(revision: Revision) -> str:
+    flaw = revision.flaw()
+    return flaw and f"The card fails validation: {flaw}. Correct it; no override applies."
 
 
 def is_due(entry: Entry) -> bool:

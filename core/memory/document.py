@@ -16,6 +16,7 @@ _RULE = re.compile(r"^---[ \t]*(?:\n|\Z)", re.MULTILINE)
 _CONFLICT = re.compile(r"^<<<<<<< ", re.MULTILINE)
 _BLOCK_OPENING = re.compile(r"^:::claim[ \t]*\n", re.MULTILINE)
 _BLOCK_CLOSING = re.compile(r"^:::[ \t]*$", re.MULTILINE)
+_BLOCK_ID = re.compile(r"""^id: *["']?(claim:[^\s"']+)""", re.MULTILINE)
 _HEADING = re.compile(r"^## ", re.MULTILINE)
 # Lines that would read as structure get a Markdown backslash, and lose it again when read.
 _STRUCTURE = r"(?=\\*(?::::|## |<<<<<<< ))"
@@ -75,6 +76,7 @@ class Document:
             raise BrokenCardError(1, "no front matter; a card starts with a line '---'")
         if not (closing := _RULE.search(text, opening.end())):
             raise BrokenCardError(1, "the front matter is not closed by a line '---'")
+        self.text = text
         self.header = text[opening.end() : closing.start()]
         self.body = text[closing.end() :]
         values, flaw = front_matter.parse(self.header)
@@ -98,15 +100,34 @@ class Document:
         return _unescape(_RULE.split(block, maxsplit=2)[-1] if _RULE.match(block) else block)
 
     def amended(self, fields: Mapping[str, Any], sections: Mapping[str, str]) -> str:
-        """The whole text with these fields set, and these sections replaced or added."""
-        text = f"---\n{front_matter.amend(self.header, fields)}---\n{self.body}"
+        """The whole text with these fields set, and these sections replaced, added or, if empty, removed."""
+        body = self.body
+        if "title" in fields:
+            body = body.replace(f"# {self.fields.text('title')}\n", f"# {fields['title']}\n", 1)
+        text = f"---\n{front_matter.amend(self.header, fields) if fields else self.header}---\n{body}"
         for heading, content in sections.items():
             document = Document(text)
             body = document.body
             start, end = document._span(heading) or (len(body), len(body))
-            parts = [body[:start].rstrip("\n") + "\n", f"## {heading}\n\n{content}\n", body[end:]]
+            parts = [body[:start].rstrip("\n") + "\n", content and f"## {heading}\n\n{content}\n", body[end:]]
             text = f"---\n{document.header}---\n" + "\n".join(filter(None, parts))
         return text
+
+    def asserting(self, assertion: str) -> str:
+        """The whole text, with another assertion where `read_entry` looks for it."""
+        opening = _BLOCK_OPENING.search(self.body)
+        closing = opening and _BLOCK_CLOSING.search(self.body, opening.end())
+        if not opening or not closing:
+            return self.amended({}, {"Summary": escaped(assertion)})
+        rules = list(_RULE.finditer(self.body, opening.end(), closing.start()))
+        start = rules[1].end() if len(rules) > 1 and rules[0].start() == opening.end() else opening.end()
+        return f"---\n{self.header}---\n{self.body[:start]}{escaped(assertion)}\n{self.body[closing.start() :]}"
+
+    def says_the_same_as(self, other: "Document") -> bool:
+        return (self.fields.values, self.body) == (other.fields.values, other.body)
+
+    def block_ids(self) -> list[str]:
+        return _BLOCK_ID.findall(self.body)
 
     def _span(self, heading: str) -> tuple[int, int] | None:
         start = re.search(rf"(?mi)^## +{re.escape(heading)}[ \t]*$", self.body)

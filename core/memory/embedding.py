@@ -38,12 +38,6 @@ def unavailable() -> str:
     return encoder if isinstance(encoder, str) else ""
 
 
-def is_downloaded() -> bool:
-    """Whether embedding can start without the network. It loads nothing."""
-    setting = os.environ.get(SETTING, "")
-    return not _obstacle(setting) and all((_folder(setting) / name).is_file() for name in _FILES)
-
-
 class _Encoder:
     def __init__(self, folder: Path) -> None:
         import onnxruntime  # type: ignore[import-untyped]
@@ -72,11 +66,11 @@ class _Encoder:
 
 def _encoder() -> _Encoder | str:
     with _loading:
-        return _load(os.environ.get(SETTING, ""))
+        return _load(os.environ.get(SETTING, ""), os.environ.get("PROVENLOOP_OFFLINE", "") not in ("", "0"))
 
 
 @cache
-def _load(setting: str) -> _Encoder | str:
+def _load(setting: str, offline: bool) -> _Encoder | str:
     if obstacle := _obstacle(setting):
         return obstacle
     folder = _folder(setting)
@@ -85,9 +79,11 @@ def _load(setting: str) -> _Encoder | str:
             if not (folder / name).is_file():
                 if setting:
                     return f"{SETTING} names {folder}, which has no {name}."
+                if offline:
+                    return f"The model {MODEL} is not downloaded, and PROVENLOOP_OFFLINE is set."
                 _download(name, folder)
         return _Encoder(folder)
-    except Exception as error:  # three libraries, which raise plain Exception among others
+    except Exception as error:  # noqa: BLE001 - tokenizers and onnxruntime raise plain exceptions
         return f"The model {MODEL} could not be loaded into {folder}: {one_line(str(error), 160)}"
 
 

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from provenloop.core.vkf.objects import UNREADABLE, may_be_deep
+
 _KEY = re.compile(r"""^(?=["']?[^\W\d][\w.-]*["']?[ \t]*:(?:\s|$))""", re.MULTILINE)
 _BARE = re.compile(r"[A-Za-z][A-Za-z0-9_./-]*(?: [A-Za-z0-9_./-]+)*")
 _NEEDS_ESCAPES = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _RESERVED = frozenset({"true", "false", "yes", "no", "on", "off", "y", "n", "null"})
-_UNREADABLE = (yaml.YAMLError, ValueError, RecursionError, LookupError, AttributeError)
 _NO_FOLDING = 2**30
 
 
@@ -38,14 +39,14 @@ def parse(header: str) -> tuple[dict[str, Any], Flaw | None]:
     """The fields, keys in lower case. If the whole is not YAML, each key is read by itself."""
     try:
         return _load(header), None
-    except _UNREADABLE as error:
+    except UNREADABLE as error:
         reason = f"invalid YAML ({getattr(error, 'problem', None) or str(error).splitlines()[0]})"
     fields: dict[str, Any] = {}
     line, first_bad = 1, 0
     for key, chunk in _chunks(header):
         try:
             fields |= _load(chunk)
-        except _UNREADABLE:
+        except UNREADABLE:
             first_bad = first_bad or line
             if key:
                 fields[key] = " ".join(chunk.partition(":")[2].split())
@@ -97,9 +98,7 @@ def _amend_nodes(header: str, changes: Mapping[str, Any]) -> str:
 
 
 def _load(text: str) -> dict[str, Any]:
-    # libyaml overflows the C stack on very deep nesting, where the Python parser raises.
-    may_be_deep = sum(map(text.count, ("[", "{", "- ", "? "))) > 500
-    loaded = yaml.load(text, _CAREFUL if may_be_deep else _FAST)
+    loaded = yaml.load(text, _CAREFUL if may_be_deep(text) else _FAST)
     if loaded is None:
         return {}
     if not isinstance(loaded, dict):

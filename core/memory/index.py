@@ -3,6 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Callable, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,7 +14,7 @@ from provenloop.core.memory.words import STOP_WORDS, UNSPACED, words
 
 T = TypeVar("T")
 
-VERSION = 2  # raise it whenever Entry, or how a card is read or split into words, changes
+VERSION = 3  # raise it whenever Entry, or how a card is read or split into words, changes
 QUERY_WORDS = 200
 
 _SCHEMA = f"""
@@ -26,8 +27,9 @@ PRAGMA user_version = {VERSION};
 COMMIT;
 """
 _SEARCH = """
-SELECT path, -bm25(search, 2, 1) AS score FROM search JOIN cards ON number = search.rowid
-WHERE search MATCH ? ORDER BY score DESC, path
+SELECT path, score FROM (
+    SELECT rowid AS found, -bm25(search, 2, 1) AS score FROM search WHERE search MATCH ? ORDER BY score DESC LIMIT ?
+) JOIN cards ON number = found ORDER BY score DESC, path
 """
 
 
@@ -37,21 +39,21 @@ class Index:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._connection: sqlite3.Connection | None = None
-        self._current: object = None  # what the index was last found to agree with
+        self._current: object = None  # the database's version when it last agreed with the entries
+        self.changed: set[str] = set()  # paths whose entries have changed since
 
     def entries(self) -> list[Entry]:
         decode = msgspec.msgpack.Decoder(Entry).decode
         return self._use(lambda database: [decode(row[0]) for row in database.execute("SELECT entry FROM cards")])
 
-    def update(self, entries: Mapping[str, Entry], edition: int) -> None:
-        """Makes the index hold these entries. `edition` changes whenever they do."""
-        self._use(lambda database: self._update(database, entries, edition))
+    def update(self, entries: Mapping[str, Entry]) -> None:
+        """Makes the index hold these entries."""
+        self._use(lambda database: self._update(database, entries))
 
     def search(
         self,
         query: str,
         entries: Mapping[str, Entry],
-        edition: int,
         wanted: Callable[[Entry], bool],
         limit: int,
     ) -> list[tuple[Entry, float]]:
@@ -59,13 +61,13 @@ class Index:
         expression = _expression(query)
 
         def run(database: sqlite3.Connection) -> list[tuple[Entry, float]]:
-            self._update(database, entries, edition)
-            found = []
-            for path, score in database.execute(_SEARCH, (expression,)):
-                if path in entries and wanted(entries[path]):
-                    found.append((entries[path], score))
-                    if len(found) == limit:
-                        break
+            self._update(database, entries)
+            for depth in (4 * limit, -1):  # all matches only if the best are not wanted
+                rows = database.execute(_SEARCH, (expression, depth)).fetchall()
+                known = ((entries[path], score) for path, score in rows if path in entries)
+                found = list(islice((pair for pair in known if wanted(pair[0])), limit))
+                if len(found) == limit or len(rows) < depth:
+                    break
             return found
 
         return self._use(run) if expression else []
@@ -98,22 +100,28 @@ class Index:
             raise sqlite3.DatabaseError(f"index version {version}")
         return database
 
-    def _update(self, database: sqlite3.Connection, entries: Mapping[str, Entry], edition: int) -> None:
-        current = (edition, database.execute("PRAGMA data_version").fetchone())
-        if current == self._current:
+    def _update(self, database: sqlite3.Connection, entries: Mapping[str, Entry]) -> None:
+        current = database.execute("PRAGMA data_version").fetchone()
+        if current == self._current and not self.changed:
             return
         with database:
             database.execute("BEGIN IMMEDIATE")
-            good = set()
-            for number, path, stamp in database.execute("SELECT number, path, stamp FROM cards").fetchall():
+            select = "SELECT number, path, stamp FROM cards"
+            if current == self._current:
+                due = self.changed & entries.keys()
+                rows = [row for path in self.changed for row in database.execute(f"{select} WHERE path = ?", (path,))]
+            else:
+                due, rows = set(entries), database.execute(select).fetchall()
+            for number, path, stamp in rows:
                 if path in entries and entries[path].stamp == stamp:
-                    good.add(path)
+                    due.remove(path)
                 else:
                     database.execute("DELETE FROM cards WHERE number = ?", (number,))
                     database.execute("DELETE FROM search WHERE rowid = ?", (number,))
-            for path in entries.keys() - good:
+            for path in sorted(due):
                 _insert(database, entries[path])
         self._current = current
+        self.changed.clear()
 
 
 def _insert(database: sqlite3.Connection, entry: Entry) -> None:

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from provenloop.core.memory.model import STATES, TRUSTED, ClaimState, Decision, Finding, Outcome, Result
+from provenloop.core.memory.model import PROVEN, STATES, TRUSTED, Claim, ClaimState, Decision, Finding, Outcome, Result
 
-Cause = Decision | Literal["gain", "gain_again", "harm", "edit"]
+Cause = Decision | Literal["gain", "harm", "edit"]
 
 _ANY = frozenset(STATES)
 
@@ -17,8 +17,7 @@ MOVES: dict[Cause, tuple[frozenset[ClaimState], ClaimState]] = {
     "deprecated": (_ANY - {"retired"}, "deprecated"),
     "rejected": (_ANY, "retired"),
     "candidate": (_ANY, "candidate"),
-    "gain": (frozenset({"candidate", "source_verified", "locally_tested", "contradicted"}), "locally_tested"),
-    "gain_again": (frozenset({"locally_tested", "replicated"}), "replicated"),
+    "gain": (TRUSTED | {"candidate", "contradicted"}, "locally_tested"),
     "harm": (TRUSTED | {"candidate", "contradicted"}, "contradicted"),
     "edit": (TRUSTED, "candidate"),
 }
@@ -33,24 +32,44 @@ def move(state: ClaimState, cause: Cause) -> ClaimState | None:
 
 
 def outcome(result: Result) -> Outcome:
-    if result.status == "keep" and result.verdict == "better":
+    if result.verdict == "better" and (result.status == "keep" or (result.reproduces and result.status == "discard")):
         return "win"
     if result.status == "discard" and result.verdict == "worse":
         return "loss"
     return "inconclusive"
 
 
-def established(state: ClaimState, finding: Finding, earlier: Sequence[Finding]) -> ClaimState | None:
-    """The state that a new finding proves, given the earlier ones on the same assertion."""
+def established(claim: Claim, finding: Finding, earlier: Sequence[Finding], untested: ClaimState) -> ClaimState | None:
+    """The state that a new finding proves, given the earlier ones. `untested` is the state before any proof."""
+    state, findings = claim.state, [*earlier, finding]
     if finding.outcome == "win":
-        again = any(other.outcome == "win" for other in earlier)
-        return (move(state, "gain_again") if again else None) or move(state, "gain")
+        if not move(state, "gain"):
+            return None
+        if state == "replicated" and not claim.foreign:
+            return state
+        # Reproducing until one attempt succeeds proves nothing: the failures count against it.
+        return earned(claim, findings) or (None if finding.reproduces else "locally_tested")
     if finding.outcome == "loss":
         # One harmful implementation may be the implementer's fault.
-        changes = {other.change for other in (*earlier, finding) if other.outcome == "loss" and other.change}
+        changes = {other.change for other in findings if other.outcome == "loss" and other.change}
         if finding.own_patch or len(changes) >= 2:
             return move(state, "harm")
+    if finding.reproduces and finding.measured and state in PROVEN:
+        return "locally_tested" if state == "replicated" and earned(claim, findings) else untested
     return None
+
+
+def earned(claim: Claim, findings: Sequence[Finding]) -> ClaimState | None:
+    """The state that these findings prove, if any. Their order plays no part."""
+    gains = [each for each in findings if each.outcome == "win" and not each.reproduces]
+    attempts = [each.outcome == "win" for each in findings if each.reproduces and each.measured]
+    balance = sum(attempts) - attempts.count(False)
+    # A second gain repeats the first only if it is the same change, or in another project.
+    changes = [(each.project, each.change) for each in gains if each.change]
+    repeats = len(changes) - len(set(changes)) + len({each.project for each in gains}) - 1 + claim.proven_elsewhere
+    if gains and repeats + balance >= 1:
+        return "replicated"
+    return "locally_tested" if len(gains) + balance >= 1 else None
 
 
 def belief(prior: float, findings: Iterable[Finding]) -> float:
@@ -68,6 +87,8 @@ def _weight(finding: Finding) -> float:
         return 5
     if finding.outcome == "loss":
         return 0.2 if finding.own_patch else 0.4
+    if finding.reproduces and finding.measured:
+        return 0.4
     if not finding.measured or finding.verdict not in ("inconclusive", "unproven"):
         return 1
     return 1.25 if finding.status == "keep" and finding.verdict == "unproven" else 0.8

@@ -16,6 +16,7 @@ Verdict = Literal["better", "worse", "inconclusive", "simpler", "unproven"]
 Direction = Literal["lower", "higher"]
 Outcome = Literal["win", "loss", "inconclusive"]
 Origin = Literal["operator", "literature", "model", "contradiction", "transfer", "synthesis"]
+HitKind = Literal["trusted", "candidate", "experiment", "negative"]
 Mark = Literal["pinned", "dropped"]
 Support = Literal["supports", "contradicts", "not_enough_info"]
 Fit = Literal["fits", "unclear", "does_not_fit"]
@@ -23,6 +24,7 @@ Fit = Literal["fits", "unclear", "does_not_fit"]
 STATES: tuple[ClaimState, ...] = get_args(ClaimState)
 TRUSTED: frozenset[ClaimState] = frozenset({"source_verified", "locally_tested", "replicated"})
 PROVEN: frozenset[ClaimState] = frozenset({"locally_tested", "replicated"})
+STALE_WEIGHT = 0.5  # what is left to a stale claim, in recall and as evidence
 
 _SPELLINGS: dict[Decision, tuple[str, ...]] = {
     "source_verified": ("verify", "verified", "accept", "accepted"),
@@ -174,6 +176,7 @@ class Claim(Struct, frozen=True, kw_only=True):
     derived_from: tuple[str, ...] = ()
     conflicts_with: tuple[str, ...] = ()
     adopted_from: str = ""  # the project that proved it, if it came from global memory
+    proven_elsewhere: bool = False  # by this engine, so that a proof here is a replication
     mark: Mark | None = None  # the operator's
     judgement: Judgement | None = None  # None also if the claim has changed since
     valid_until: str = ""  # YYYY-MM-DD
@@ -224,7 +227,7 @@ class Hit(Struct, frozen=True, kw_only=True):
     type: str
     belief: float | None
     summary: str
-    kind: Literal["trusted", "candidate", "experiment", "negative"] = "trusted"
+    kind: HitKind = "trusted"
     conflicts: tuple[str, ...] = ()  # ids of claims
     stale: bool = False
     memory: Literal["project", "global"] = "project"
@@ -236,7 +239,7 @@ class Paraphrase(Struct, frozen=True, kw_only=True):
     id: str
     title: str
     state: ClaimState
-    similarity: float
+    closeness: float  # from 0 to 1
 
 
 class Promotion(Struct, frozen=True, kw_only=True):
@@ -254,6 +257,25 @@ class Discrepancy(Struct, frozen=True, kw_only=True):
     subject: str  # a card's id or path
     check: str
     detail: str
+
+
+class LineageNode(Struct, frozen=True, kw_only=True):
+    id: str
+    type: str  # source, claim or experiment
+    title: str
+    state: str  # a claim's state, or an experiment's outcome
+    belief: float | None
+
+
+class LineageEdge(Struct, frozen=True, kw_only=True):
+    source: str
+    target: str
+    relation: Literal["source_of", "tested_by", "parent_of", "conflicts_with"]
+
+
+class Lineage(Struct, frozen=True, kw_only=True):
+    nodes: tuple[LineageNode, ...]
+    edges: tuple[LineageEdge, ...]
 
 
 class Card(Struct, frozen=True, kw_only=True):

@@ -6,7 +6,7 @@ from typing import get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from provenloop.core.memory import lifecycle, naming, permissions
+from provenloop.core.memory import lifecycle, naming
 from provenloop.core.memory.document import BrokenCardError, Document, Fields, tidy
 from provenloop.core.memory.model import (
     STATES,
@@ -24,6 +24,7 @@ from provenloop.core.memory.model import (
     Verdict,
 )
 from provenloop.core.text import one_line
+from provenloop.core.vkf import dates, permissions
 
 SOURCE_TYPES = ("paper", "source")
 
@@ -49,6 +50,10 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     title: str = ""
     state: ClaimState = "candidate"  # as written
     usable: bool = True
+    closed: bool = False  # confidential, restricted or private
+    depends_on: tuple[str, ...] = ()
+    blocks: tuple[str, ...] = ()  # the ids of its claim blocks
+    meaning: str = ""  # fingerprint of its gist, if recall may find it
     identity: str = ""  # equal for cards that repeat each other
     claim: Claim | None = None  # before any result: its belief is the prior
     finding: Finding | None = None
@@ -76,17 +81,43 @@ def read_entry(path: str, text: str) -> Entry:
         type=fields.text("type").lower(),
         title=fields.text("title") or card_id,
         state=fields.word("memory_state", STATES) or _STATE_OF_STATUS.get(fields.text("status").lower(), "candidate"),
-        usable=permissions.allows(fields, permissions.RECALL),
+        usable=permissions.permission(fields.values, permissions.RECALL).allowed,
+        closed=permissions.is_closed(fields.values),
+        depends_on=fields.texts("depends_on"),
+        blocks=tuple(document.block_ids()),
     )
     if entry.type == "claim":
-        return _with_claim(entry, document)
+        return _with_meaning(_with_claim(entry, document))
     if entry.type == "experiment":
-        return replace(entry, finding=_finding(entry, document), hypothesis=document.section("Hypothesis"))
+        return _with_meaning(
+            replace(entry, finding=_finding(entry, document), hypothesis=document.section("Hypothesis"))
+        )
     if entry.type in SOURCE_TYPES:
         digest = fields.text("text_sha256")
         identity = naming.source_identity(fields.text("source_url"), digest)
         return replace(entry, digest=digest, identity=identity, facts=_checks(fields))
     return entry
+
+
+def gist(entry: Entry) -> str:
+    """What is embedded. A claim's context is left out, since unlike ideas often share one."""
+    texts = [entry.claim.assertion, entry.claim.mechanism] if entry.claim else [entry.hypothesis]
+    return " ".join(texts if texts[0].startswith(entry.title) else [f"{entry.title}.", *texts]).strip()
+
+
+def _with_meaning(entry: Entry) -> Entry:
+    return replace(entry, meaning=naming.fingerprint(gist(entry))) if entry.usable else entry
+
+
+def _valid_until(entry: Entry, document: Document) -> tuple[str, str]:
+    """The day, and the card's problem. A date that could be two days is not guessed at."""
+    written = document.fields.text("valid_until")
+    days = dates.possible_days(written)
+    if len(days) == 1 or not written:
+        return "".join(days), entry.problem
+    line = document.text.count("\n", 0, max(0, document.text.lower().find("valid_until"))) + 1
+    wrong = f"could be {' or '.join(days)}" if days else "is no date"
+    return "", entry.problem or f"{entry.path}:{line}: valid_until '{written}' {wrong}. Write it as YYYY-MM-DD."
 
 
 def _with_claim(entry: Entry, document: Document) -> Entry:
@@ -101,6 +132,7 @@ def _with_claim(entry: Entry, document: Document) -> Entry:
     demoted = lifecycle.move(entry.state, "edit") if edited else None
     state = demoted or entry.state
     priors = (fields.share("prior_belief"), fields.share("belief"), 0.5)
+    valid_until, problem = _valid_until(entry, document)
     claim = Claim(
         id=entry.id,
         title=entry.title,
@@ -124,11 +156,14 @@ def _with_claim(entry: Entry, document: Document) -> Entry:
         derived_from=fields.texts("derived_from"),
         conflicts_with=fields.texts("conflicts_with"),
         adopted_from=fields.text("adopted_from"),
+        proven_elsewhere=bool(fields.flag("proven_elsewhere")) and not edited,
+        valid_until=valid_until,
+        marked_stale=fields.text("status").lower() == "stale",
         mark=fields.word("operator_mark", get_args(Mark)),
         foreign=state != "candidate" and fields.text("established_state") != state,
         overridden=not edited and bool(fields.text("override_reason")),
         usable=entry.usable,
-        created=fields.text("timestamp") or fields.text("created"),
+        created=_moment(fields),
         path=entry.path,
     )
     if fields.text("checked_fingerprint") == naming.checked_fingerprint(claim):
@@ -139,6 +174,7 @@ def _with_claim(entry: Entry, document: Document) -> Entry:
     return replace(
         entry,
         claim=claim,
+        problem=problem,
         identity=naming.claim_identity(claim, fields.text("patch_sha256")),
         patch=fields.text("patch"),
         sent_back=bool(fields.flag("sent_back")),
@@ -185,12 +221,19 @@ def _finding(entry: Entry, document: Document) -> Finding:
         own_patch=bool(fields.flag("own_patch")),
         change=fields.text("change"),
         project=fields.text("project"),
-        recorded=fields.text("timestamp") or fields.text("created"),
+        recorded=_moment(fields),
         tested=fields.text("tested_fingerprint"),
         foreign=not key,
         reproduces=fields.text("reproduces") or None,
         revoked=bool(fields.flag("revoked")),
     )
+
+
+def _moment(fields: Fields) -> str:
+    """In ISO 8601 where its spelling allows, so that cards sort by time."""
+    written = fields.text("timestamp") or fields.text("created")
+    days = [] if dates.iso_day(written) else dates.possible_days(written)
+    return days[0] if len(days) == 1 else written
 
 
 def _dependency(fields: Fields, types: tuple[str, ...]) -> str | None:

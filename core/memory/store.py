@@ -2,38 +2,50 @@
 
 import re
 import threading
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, nullcontext
+from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from provenloop.core.errors import UsageError
 from provenloop.core.files import read_bytes, read_text
-from provenloop.core.memory import changes, limits, naming
+from provenloop.core.memory import changes, corrections, embedding, limits, naming, sharing
+from provenloop.core.memory.audit import audit
 from provenloop.core.memory.bundle import CARD_LIMIT, Bundle
 from provenloop.core.memory.catalog import Catalog, chronological
-from provenloop.core.memory.changes import Revision
-from provenloop.core.memory.checks import needs_no_judge, run_checks
+from provenloop.core.memory.checks import check_claim, needs_no_judge
 from provenloop.core.memory.deciding import decide, heed, is_due
-from provenloop.core.memory.document import Document
+from provenloop.core.memory.lineage import lineage
 from provenloop.core.memory.model import (
-    TRUSTED,
     Card,
     Check,
     Claim,
     Decision,
+    Discrepancy,
     Finding,
     Hit,
     Judgement,
+    Lineage,
+    Mark,
     NewClaim,
+    Promotion,
     Recorded,
     Result,
     Verification,
     parse_decision,
 )
-from provenloop.core.memory.reading import Entry
+from provenloop.core.memory.reading import gist
+from provenloop.core.memory.recall import Searcher, relative
+from provenloop.core.memory.revision import Revision, revise
 from provenloop.core.memory.sources import SourceTexts
-from provenloop.core.memory.transaction import is_inside
+from provenloop.core.memory.transaction import Transaction, is_inside
 from provenloop.core.text import one_line, plain
+
+if TYPE_CHECKING:
+    from provenloop.core.memory.vectors import Vectors
+
+_BATCH = 16  # cards embedded between two looks at `until`
 
 
 class Memory:
@@ -44,6 +56,7 @@ class Memory:
         self._bundle = Bundle(root)
         self._texts = SourceTexts(root / "sources")
         self._catalog = Catalog(self._bundle)
+        self._searcher = Searcher(self._catalog)
         self._turn = threading.Lock()
         self._all_checked_at = -1  # the catalog's generation
 
@@ -73,13 +86,8 @@ class Memory:
             raise UsageError("An override needs a decision.", fix="Add --decision source_verified.")
         if override and not one_line(reason):
             raise UsageError("An override needs a reason, which the card will show.", fix="Add --reason TEXT.")
-        claim_id = self.claim(id).id
-        with self._writing():
-            revision = self._revise(claim_id)
-            if revision is None:
-                raise UsageError(f"The card of {claim_id} is gone or broken.", fix="Restore it, or repair it.")
-            checks, passage = self._run_checks(revision.claim)
-            revision.note_checks(checks, passage)
+        with self._revising(id) as revision:
+            checks = self._note_checks(revision)
             refusal = ""
             if decision:
                 refusal = decide(revision, checks, decision, reason=reason, override=override, actor=actor)
@@ -87,21 +95,36 @@ class Memory:
 
     def note_judgement(self, judged: Claim, judgement: Judgement) -> Verification:
         """Records what a model made of `judged`, and verifies the claim if that and the checks allow it."""
-        with self._writing() as catalog:
-            revision, entry = self._revise(judged.id), catalog.get(judged.id)
-            if not revision or not entry:
-                raise UsageError(f"The card of {judged.id} is gone or broken.", fix="Restore it, or repair it.")
-            checks, passage = self._run_checks(revision.claim)
-            revision.note_checks(checks, passage)
-            refusal = "The claim was edited while the model read it."
+        with self._revising(judged.id) as revision:
+            checks, refusal = self._note_checks(revision), "The claim was edited while the model read it."
             if naming.checked_fingerprint(judged) == naming.checked_fingerprint(revision.claim):
-                refusal = heed(revision, checks, judgement, sent_back=entry.sent_back)
+                refusal = heed(revision, checks, judgement)
             return self._conclude(revision, checks, f"model:{judgement.model}", refusal)
+
+    def edit(
+        self, id: str, *, title: str | None = None, assertion: str | None = None, quote: str | None = None, actor: str
+    ) -> Claim:
+        """Changes the texts that are given, and checks the claim again."""
+        with self._revising(id) as revision:
+            corrections.edit(revision, title, assertion, quote)
+            return self._conclude(revision, self._note_checks(revision), actor).claim
+
+    def mark(self, id: str, mark: Mark | None, *, actor: str) -> Claim:
+        """A pinned idea ranks first, and a dropped one not at all. None takes the mark off."""
+        with self._revising(id) as revision:
+            corrections.mark(revision, mark)
+            return self._conclude(revision, (), actor).claim
+
+    def undo(self, id: str, *, actor: str) -> Claim:
+        """Takes back an operator's last decision, edit or mark. Called again, the one before."""
+        with self._revising(id) as revision:
+            corrections.undo(self._catalog, revision)
+            return self._conclude(revision, self._note_checks(revision), actor).claim
 
     def check(self, id: str) -> tuple[Check, ...]:
         """The source checks, recording nothing."""
         with self._reading():
-            return self._run_checks(self._claim(id))[0]
+            return check_claim(self._catalog, self._texts, self._claim(id))[0]
 
     def verify_unchecked(self, *, actor: str) -> list[Verification]:
         """Checks new and edited candidates, and promotes those whose assertion is the quotation."""
@@ -113,12 +136,11 @@ class Memory:
         done = []
         for claim_id in due:
             with self._writing() as catalog:
-                revision, entry = self._revise(claim_id), catalog.get(claim_id)
-                if not revision or not entry or not is_due(entry):
+                revision = revise(catalog, claim_id)
+                if not revision or not is_due(revision.entry):
                     continue
-                checks, passage = self._run_checks(revision.claim)
-                revision.note_checks(checks, passage)
-                if not entry.sent_back and needs_no_judge(revision.claim, checks):
+                checks = self._note_checks(revision)
+                if not revision.entry.sent_back and needs_no_judge(revision.claim, checks):
                     reason = "The assertion is the quotation."
                     decide(revision, checks, "source_verified", reason=reason, override=False, actor=actor)
                 before = catalog.generation
@@ -134,12 +156,12 @@ class Memory:
             raise UsageError("The result has no key.", fix="Give it one that no other experiment has.")
         card_id = naming.experiment_id(result.key)
         with self._writing() as catalog:
-            revision = self._revise(result.claim) if result.claim else None
+            revision = revise(catalog, result.claim or "")
             if not catalog.holds(card_id):
                 catalog.commit(changes.recording(result, revision))
             if revision is None:
                 return Recorded(card=card_id)
-            before, after = revision.claim, self._claim(revision.claim.id)
+            before, after = revision.before, self._claim(revision.claim.id)
             return Recorded(
                 card=card_id,
                 claim=after.id,
@@ -148,6 +170,15 @@ class Memory:
                 belief_before=before.belief,
                 belief_after=after.belief,
             )
+
+    def revoke(self, key: str, *, reason: str, actor: str) -> bool:
+        """Takes a reverted keep out of its claim's evidence. False if there was nothing left to do."""
+        if not self.has_result(key):
+            return False
+        with self._writing() as catalog:
+            if change := corrections.revocation(catalog, key, reason, actor):
+                catalog.commit(change)
+            return change is not None
 
     def has_result(self, key: str) -> bool:
         with self._reading() as catalog:
@@ -166,7 +197,7 @@ class Memory:
             is_transaction = re.fullmatch(r"transaction:[\w-]{1,200}", id)
             entry = self._bundle.read(naming.transaction_path(id)) if is_transaction else None
             entry = entry or catalog.find(id, only_claims=False)
-            state, belief = self._standing(entry)
+            state, belief = catalog.standing(entry)
             text = plain(read_text(self._bundle.folder / entry.path, CARD_LIMIT))
         return Card(
             id=entry.id,
@@ -192,18 +223,88 @@ class Memory:
         with self._reading() as catalog:
             return chronological(catalog.cards())
 
-    def recall(self, query: str, *, limit: int = 10, include_candidates: bool = False) -> list[Hit]:
+    def recall(
+        self, query: str, *, limit: int = 10, include_candidates: bool = False, by_meaning: bool = False
+    ) -> list[Hit]:
         """Trusted claims, contradicted ones and experiments. The best hit scores 1."""
+        return relative(self.search(query, limit, include_candidates, by_meaning), limit)
+
+    def search(self, query: str, limit: int, include_candidates: bool, by_meaning: bool) -> list[Hit]:
+        """With raw scores, which compare between memories. Only `by_meaning` embeds, and only the query."""
         if limit < 1:
             raise UsageError(f"The limit is {limit}.", fix="Give 1 or more.")
-        states = TRUSTED | {"contradicted"} | ({"candidate"} if include_candidates else set())
+        meaning = embedding.embed([query]) if by_meaning and query.strip() and self.vectors() else None
+        with self._reading():
+            return self._searcher.hits(
+                query, None if meaning is None else meaning[0], min(limit, 10**6), include_candidates
+            )
 
-        def wanted(entry: Entry) -> bool:
-            return entry.usable and (entry.claim is None or entry.claim.state in states)
+    def index_embeddings(
+        self, progress: Callable[[int, int], None] | None = None, until: threading.Event | None = None
+    ) -> bool:
+        """Embeds new and edited cards, telling `progress` (done, total). Others may use memory meanwhile.
 
+        False if `until` was set first, or there is no model: `embedding.unavailable` says why.
+        """
+        done = 0
+        while not (until and until.is_set()):
+            with self._reading():
+                missing = self._searcher.missing()
+                batch, total = list(islice(missing.values(), _BATCH)), done + len(missing)
+            if progress and total:
+                progress(done, total)
+            if not batch:
+                return True
+            if (matrix := embedding.embed([gist(entry) for entry in batch])) is None:
+                break
+            with self._turn:
+                self._searcher.store(batch, matrix)
+            done += len(batch)
+        return False
+
+    def vectors(self) -> "Vectors | None":
+        """The stored embeddings, for `rank` and its kin. It embeds nothing."""
+        with self._reading():
+            return self._searcher.vectors()
+
+    def promote(self, id: str, to: "Memory", *, actor: str) -> Promotion:
+        """Copies a proven claim with its results and all that it refers to."""
+        with self._revising(id) as revision:
+            catalog, claim = self._catalog, revision.claim
+            catalog.rescan()
+            sharing.refuse_unless_promotable(catalog, claim)
+            parcel = sharing.pack(catalog, self._texts, claim)
+        with to._writing() as catalog:
+            written, change = sharing.delivery(catalog, parcel, actor)
+            to._receive(parcel, change)
+            return Promotion(
+                id=claim.id,
+                title=claim.title,
+                state=to._claim(claim.id).state,
+                bundle=str(catalog.bundle.folder),
+                cards=tuple(written),
+                withheld=tuple(parcel.withheld),
+            )
+
+    def adopt(self, id: str, origin: "Memory", *, actor: str) -> Claim | None:
+        """Stages another memory's claim. None if it is here already, or restricted."""
+        with origin._reading() as catalog:
+            parcel = sharing.pack(catalog, origin._texts, origin._claim(id), lenient=True)
+        with self._writing() as catalog:
+            if catalog.get(parcel.claim.id) or parcel.claim.id not in parcel.cards:
+                return None
+            self._receive(parcel, sharing.adoption(catalog, parcel, actor))
+            return self._claim(parcel.claim.id)
+
+    def audit(self) -> list[Discrepancy]:
+        """Cards against the format, quotations against stored sources, states against transactions and results."""
+        with self._reading() as catalog, self._bundle.locked(writing=False) if catalog.generation else nullcontext():
+            catalog.rescan()
+            return audit(catalog, self._texts)
+
+    def lineage(self) -> Lineage:
         with self._reading() as catalog:
-            found = catalog.search(query, wanted, limit)
-            return [self._hit(entry, score / found[0][1]) for entry, score in found]
+            return lineage(catalog)
 
     def problems(self) -> list[str]:
         """Cards that are broken or were read leniently, each as 'path:line: what is wrong'."""
@@ -241,38 +342,27 @@ class Memory:
     def _claim(self, id: str) -> Claim:
         return self._catalog.claim(self._catalog.find(id, only_claims=True))
 
-    def _revise(self, claim_id: str) -> Revision | None:
-        known = self._catalog.get(claim_id)
-        entry = known and self._catalog.reread(known)
-        if not entry or not entry.claim:
-            return None
-        written = Document(read_text(self._bundle.folder / entry.path, CARD_LIMIT)).fields
-        return Revision(entry, self._catalog.claim(entry), written)
+    @contextmanager
+    def _revising(self, id: str) -> Iterator[Revision]:
+        claim_id = self.claim(id).id
+        with self._writing() as catalog:
+            if not (revision := revise(catalog, claim_id)):
+                raise UsageError(f"The card of {claim_id} is gone or broken.", fix="Restore it, or repair it.")
+            yield revision
 
-    def _run_checks(self, claim: Claim) -> tuple[tuple[Check, ...], str]:
-        source = self._catalog.get(claim.source or "")
-        return run_checks(claim, self._texts.load(source.digest if source else ""), source.facts if source else ())
+    def _note_checks(self, revision: Revision) -> tuple[Check, ...]:
+        checks, passage = check_claim(self._catalog, self._texts, revision.claim)
+        revision.note_checks(checks, passage)
+        return checks
 
     def _conclude(self, revision: Revision, checks: tuple[Check, ...], actor: str, refusal: str = "") -> Verification:
         if change := revision.transaction(actor):
             self._catalog.commit(change)
         claim = self._claim(revision.claim.id)
-        return Verification(claim=claim, checks=checks, moved=claim.state != revision.claim.state, refusal=refusal)
+        return Verification(claim=claim, checks=checks, moved=claim.state != revision.before.state, refusal=refusal)
 
-    def _standing(self, entry: Entry) -> tuple[str, float | None]:
-        if entry.claim:
-            return entry.claim.state, self._catalog.claim(entry).belief
-        return entry.finding.outcome if entry.finding else entry.state, None
-
-    def _hit(self, entry: Entry, score: float) -> Hit:
-        state, belief = self._standing(entry)
-        summary = entry.claim.assertion if entry.claim else entry.finding.summary if entry.finding else ""
-        return Hit(
-            id=entry.id,
-            title=entry.title,
-            state=state,
-            score=round(score, 4),
-            type=entry.type,
-            belief=belief,
-            summary=one_line(summary, 300),
-        )
+    def _receive(self, parcel: sharing.Parcel, change: Transaction | None) -> None:
+        for text in parcel.texts:
+            self._texts.store(text)
+        if change:
+            self._catalog.commit(change)

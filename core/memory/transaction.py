@@ -19,20 +19,26 @@ class Amendment(msgspec.Struct, frozen=True, kw_only=True):
     new_path: str
     fields: dict[str, Any]
     sections: dict[str, str] = {}
+    assertion: str = ""  # empty leaves it as it is
 
 
 class Transaction(msgspec.Struct, frozen=True, kw_only=True):
     files: dict[str, bytes] = {}  # new ones, the transaction's own card included
+    replaced: dict[str, bytes] = {}  # copies of another bundle's cards
     amendments: tuple[Amendment, ...] = ()
 
     def __add__(self, other: "Transaction | None") -> "Transaction":
         if other is None:
             return self
-        return Transaction(files=self.files | other.files, amendments=self.amendments + other.amendments)
+        return Transaction(
+            files=self.files | other.files,
+            replaced=self.replaced | other.replaced,
+            amendments=self.amendments + other.amendments,
+        )
 
     @property
     def paths(self) -> list[str]:
-        return [*self.files, *(path for each in self.amendments for path in (each.path, each.new_path))]
+        return [*self.files, *self.replaced, *(path for each in self.amendments for path in (each.path, each.new_path))]
 
 
 def commit(bundle: Path, transaction: Transaction) -> None:
@@ -68,6 +74,8 @@ def _apply(bundle: Path, transaction: Transaction) -> None:
     for path, content in transaction.files.items():
         if not (bundle / path).exists():
             write_atomically(bundle / path, content)
+    for path, content in transaction.replaced.items():
+        write_atomically(bundle / path, content)
     for amendment in transaction.amendments:
         _amend(bundle / amendment.path, bundle / amendment.new_path, amendment)
     (bundle / PENDING).unlink()
@@ -78,6 +86,8 @@ def _amend(path: Path, new_path: Path, amendment: Amendment) -> None:
         document = Document(decode(path.read_bytes()))
     except (FileNotFoundError, BrokenCardError):
         return  # already moved, or deleted or broken by hand since
+    if amendment.assertion:
+        document = Document(document.asserting(amendment.assertion))
     write_atomically(path, document.amended(amendment.fields, amendment.sections))
     if not new_path.exists():
         new_path.parent.mkdir(exist_ok=True)

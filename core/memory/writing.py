@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import asdict
 
-from provenloop.core.memory import lifecycle, naming, permissions
+from provenloop.core.memory import lifecycle, naming
 from provenloop.core.memory.document import claim_block, escaped, quoted, render, tidy
 from provenloop.core.memory.model import TRUSTED, Check, Claim, ClaimState, Judgement, NewClaim, Result
 from provenloop.core.text import one_line
+from provenloop.core.vkf import permissions
 
 VKF_VERSION = "0.2.0"
 OWNERS = ["agent:provenloop"]
+PATCH_ATTRIBUTES = {"patches/.gitattributes": b"* -text\n"}  # git must not convert their line ends
 
 
 class Filing(NamedTuple):
@@ -124,9 +126,9 @@ def experiment_card(result: Result, claim: Claim | None) -> str:
 
 
 def transaction_card(
-    *, action: str, target: str, actor: str, reason: str, details: Mapping[str, Any]
+    *, action: str, target: str, actor: str, reason: str, details: Mapping[str, Any], quotes: Mapping[str, str]
 ) -> tuple[str, str]:
-    """Its path and text. `details` say what changed, for an audit or an undo to read."""
+    """Its path and text. `details` and `quotes` say what changed, for an audit or an undo to read."""
     card_id = f"transaction:{naming.unique_name(target)}_{datetime.now(UTC):%Y%m%d%H%M%S}"
     fields = {
         "vkf_version": VKF_VERSION,
@@ -142,7 +144,8 @@ def transaction_card(
         "reason": one_line(reason),
         "requires_human_approval": False,
     }
-    return naming.transaction_path(card_id), render(fields | _given(**details), {"Reason": escaped(reason)})
+    sections = {"Reason": escaped(reason)} | {heading: quoted(text) for heading, text in quotes.items()}
+    return naming.transaction_path(card_id), render(fields | _given(**details), sections)
 
 
 def state_fields(state: ClaimState, assertion: str) -> dict[str, Any]:

@@ -39,8 +39,17 @@ def test_harm_takes_two_different_implementations(memory, claim):
     assert states == ["candidate", "candidate", "contradicted"]
 
 
-def test_a_second_proof_replicates(memory, claim):
-    assert [memory.record(result(key, claim)).state_after for key in "ab"] == ["locally_tested", "replicated"]
+@pytest.mark.parametrize(
+    ("second", "state"),
+    [
+        ({"change": "other"}, "locally_tested"),
+        ({}, "replicated"),
+        ({"change": "other", "project": "elsewhere"}, "replicated"),
+    ],
+)
+def test_a_second_gain_replicates_only_if_it_repeats_the_first(memory, claim, second, state):
+    assert memory.record(result("a", claim, change="one")).state_after == "locally_tested"
+    assert memory.record(result("b", claim, **{"change": "one"} | second)).state_after == state
 
 
 @pytest.mark.parametrize("key", ["3fa9c1d2-12", "Odd/Key: ✓"])

@@ -1,0 +1,23 @@
+"""The known claims that a new one repeats in other words. Pure."""
+
+from collections.abc import Sequence
+
+from provenloop.core.ideas.similarity import kin
+from provenloop.core.memory.model import Claim, Paraphrase
+from provenloop.core.memory.vectors import Vectors
+
+_SAME = 0.6  # closeness
+
+
+def paraphrases(claims: Sequence[Claim], claim_id: str, vectors: Vectors | None = None) -> list[Paraphrase]:
+    """The closest first, and three at most."""
+    readable = [claim for claim in claims if claim.usable or claim.id == claim_id]
+    pairs = kin(readable, [at for at, claim in enumerate(readable) if claim.id == claim_id], vectors)
+    closest: dict[int, float] = {}
+    for closeness, at in sorted(zip(pairs.closeness.tolist(), pairs.others.tolist(), strict=True), reverse=True):
+        closest.setdefault(at, closeness)
+    return [
+        Paraphrase(id=readable[at].id, title=readable[at].title, state=readable[at].state, closeness=round(value, 2))
+        for at, value in list(closest.items())[:3]
+        if value >= _SAME
+    ]

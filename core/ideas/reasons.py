@@ -1,0 +1,52 @@
+"""Why each factor of an idea's score is what it is, in words. Pure."""
+
+from provenloop.core.ideas.values import Neighbour, RankedIdea
+from provenloop.core.text import counted, one_line
+
+
+def explain(idea: RankedIdea) -> dict[str, str]:
+    """By the factor's name."""
+    claim, judgement = idea.claim, idea.claim.judgement
+    measured = sum(result.measured for result in claim.results)
+    broken = len(claim.results) - measured
+    patch = "it has a patch" if claim.has_patch else "it has to be written"
+    reasons = {
+        "expected_value": [
+            _estimate(claim.expected_value),
+            f"belief {claim.belief:.2f}",
+            _near("the dead end", idea.near_dead_end),
+            _near("the proven", idea.near_proven),
+        ],
+        "feasibility": [
+            _estimate(claim.feasibility) or patch,
+            f"{counted(broken, 'attempt')} broke or got reverted" if broken else "",
+            f"{judgement.model} finds that it does not fit" if judgement and judgement.fit == "does_not_fit" else "",
+        ],
+        "evidence": [
+            claim.state,
+            "on another tool's word" if claim.foreign else "",
+            "by an override" if claim.overridden else "",
+            f"proven in {claim.adopted_from}" if claim.adopted_from else "",
+            "" if claim.reliability is None else f"reliability {claim.reliability:g}",
+            "stale" if idea.stale else "",
+        ],
+        "novelty": [
+            _near("the tried", idea.near_tried) or "nothing like it was tried",
+            f"a standard move: {idea.standard_move}" if idea.standard_move else "",
+            "" if claim.recency is None else f"recency {claim.recency:g}",
+        ],
+        "information_gain": [
+            _estimate(claim.info_gain),
+            f"measured {counted(measured, 'time')}" if measured else "never measured",
+        ],
+        "cost": [_estimate(claim.implementation_cost) or patch],
+    }
+    return {factor: "; ".join(filter(None, parts)) for factor, parts in reasons.items()}
+
+
+def _estimate(given: float | None) -> str:
+    return "" if given is None else f"estimated at {given:g}"
+
+
+def _near(what: str, neighbour: Neighbour | None) -> str:
+    return f"near {what} “{one_line(neighbour.title, 60)}” ({neighbour.weight:.2f})" if neighbour else ""
