@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint constraints
+.PHONY: demo test test-agents lint constraints
 
 demo: .venv/.ready
 	$(BIN)/python -m provenloop demo
 
 test: .venv/.ready
 	$(BIN)/python -m pytest -n auto
+
+# Installs the six coding agents from npm and PyPI, about 2 GB, and runs each against a loopback model.
+test-agents: .venv/.ready
+	$(BIN)/python -m pytest tests_agents
 
 lint: .venv/.ready
 	$(BIN)/ruff check .

@@ -13,6 +13,7 @@ _COMMANDS: dict[str, dict[str, tuple[str, ...]]] = {
     "Run": {"starting": ("demo", "init"), "running": ("run", "try_")},
     "Look": {"reporting": ("status", "log", "show")},
     "Talk to the engine": {"messages": ("pause", "resume", "stop", "skip", "steer")},
+    "The morning after": {"reviewing": ("revert", "reproduce", "finalize", "audit", "close")},
     "Memory": {
         "memory": ("remember", "verify", "recall", "promote"),
         "ideas": ("ideas", "contradictions", "transfers"),
@@ -59,6 +60,8 @@ def run(arguments: list[str]) -> int:
         return _fail(api.UsageError(str(error).strip(), fix="See --help."))
     except api.ProvenloopError as error:
         return _fail(error)
+    except KeyboardInterrupt:
+        return 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

@@ -81,7 +81,9 @@ def print_status(status: api.SessionStatus) -> None:
         "Experiments": f"{status.experiments}: {counts}" if counts else "none yet",
         "Review": status.flagged and f"{api.listed([f'#{n}' for n in status.flagged])}; see 'provenloop show'",
         "Left": status.state != "finished" and ", ".join(filter(None, left)),
-        "Cost": "unknown" if status.cost is None else status.cost and f"${status.cost:.2f}",
+        "Cost": "unknown"
+        if status.cost is None
+        else status.cost and f"${status.cost:.{2 if status.cost >= 0.1 else 4}f}, {status.tokens:,} tokens",
         "Branch": status.branch,
     }
     print_table([(name, str(fact)) for name, fact in facts.items() if fact])
@@ -89,13 +91,21 @@ def print_status(status: api.SessionStatus) -> None:
 
 def _cells(row: api.ExperimentRow) -> tuple[str, ...]:
     value = "" if row.value is None else api.number(row.value)
-    return (str(row.id), f"{row.status}{'!' if row.flags else ''}", value, str(row.runs), f"{row.title} — {row.reason}")
+    return (
+        str(row.id),
+        f"{row.undone or row.status}{'!' if row.flags else ''}",
+        value,
+        str(row.runs),
+        f"{row.title} — {row.reason}",
+    )
 
 
 def _print_experiment(detail: api.ExperimentDetail) -> None:
     say(f"#{detail.id} {detail.title}\n")
     facts = [
         ("Status", f"{detail.status or 'open'}{f' ({detail.verdict})' if detail.verdict else ''}: {detail.reason}"),
+        ("Since", detail.undone or ""),
+        ("Reproduced", f"{sum(detail.reproduced)} of {len(detail.reproduced)} attempts" if detail.reproduced else ""),
         *(("Review", flag) for flag in detail.flags),
         ("Hypothesis", api.one_line(detail.hypothesis, 1000) if detail.hypothesis != detail.title else ""),
         ("Claim", detail.claim or ""),

@@ -29,14 +29,19 @@ def console(*, common: Common = HERE) -> int:
 def run(
     *,
     patches: str | None = None,
+    agent: str | None = None,
     agent_command: str | None = None,
+    model: str | None = None,
+    cheap_model: str | None = None,
     agent_timeout: str | None = None,
     max_experiments: int | None = None,
     max_time: str | None = None,
+    max_cost: float | None = None,
     target: float | None = None,
     patience: int | None = None,
     overlap: Literal["auto", "on", "off"] | None = None,
     no_memory: bool = False,
+    no_literature: bool = False,
     headless: bool = False,
     common: Common = HERE,
 ) -> int:
@@ -44,12 +49,18 @@ def run(
 
     After an interruption it resumes, with the same drafters and what is left of the budget.
 
-    Example: `provenloop run --patches ~/candidates --max-time 8h`
+    Example: `provenloop run --agent claude --max-time 8h`
 
     Parameters
     ----------
     patches
         A folder of .patch and .diff files to try, in order of name.
+    agent
+        A coding agent: claude, codex, gemini, opencode, pi or aider.
+    model
+        For the built-in coder and for research, such as anthropic:NAME or ollama:NAME; or none.
+    cheap_model
+        For the simple steps of research.
     agent_command
         A program that reads a brief on stdin and edits the folder that it runs in.
     agent_timeout
@@ -58,6 +69,8 @@ def run(
         End after this many, rejected ones included.
     max_time
         Start no experiment after this long, such as 8h.
+    max_cost
+        Start no draft after this many US dollars.
     target
         End when the best commit reaches this value.
     patience
@@ -66,6 +79,8 @@ def run(
         Whether to draft while measuring. With auto, a drafter that loads the machine waits.
     no_memory
         Neither read nor write claims.
+    no_literature
+        Do not search for sources when ideas run low.
     headless
         Print plain lines instead of opening the console.
     """
@@ -73,11 +88,16 @@ def run(
         budget=api.Budget(
             max_experiments=max_experiments,
             max_seconds=seconds(max_time, "--max-time"),
+            max_cost=max_cost,
             target=target,
             patience=patience,
         ),
         patches=str(common.path(patches)) if patches else None,
+        agent=agent,
         agent_command=agent_command,
+        model=model,
+        cheap_model=cheap_model,
+        literature=not no_literature,
         agent_timeout=seconds(agent_timeout, "--agent-timeout"),
         overlap=overlap,
         memory=not no_memory,

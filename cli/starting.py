@@ -1,5 +1,6 @@
 """`init` and `demo`."""
 
+import os
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -67,12 +68,22 @@ class SettingsFlags:
     """An untimed run after each change of commit: auto (the default), on or off."""
     instructions: str | None = None
     """A file of standing orders for the drafter."""
+    profiler: str | None = None
+    """Its output is shown to the drafter after a stall."""
 
 
 _NO_FLAGS = SettingsFlags()
 
 
-def init(*, flags: SettingsFlags = _NO_FLAGS, fresh: bool = False, common: Common = HERE) -> None:
+def init(
+    *,
+    flags: SettingsFlags = _NO_FLAGS,
+    model: str | None = None,
+    agent: str | None = None,
+    yes: bool = False,
+    fresh: bool = False,
+    common: Common = HERE,
+) -> None:
     """Start a session: prove the set-up and measure the baseline.
 
     Run again, it starts a new segment with the earlier settings and keeps.
@@ -81,13 +92,26 @@ def init(*, flags: SettingsFlags = _NO_FLAGS, fresh: bool = False, common: Commo
 
     Parameters
     ----------
+    model
+        Given only a goal, this model reads the repository and proposes the rest.
+    agent
+        The same through a coding agent: claude, codex, gemini, opencode, pi or aider.
+    yes
+        Accept the proposal without being asked.
     fresh
         Start from the checkout and these flags alone. The history stays.
     """
     session, settings = common.session, asdict(flags)
     if flags.instructions and (path := common.path(flags.instructions).resolve()).exists():
         settings["instructions"] = str(path.relative_to(session.root) if path.is_relative_to(session.root) else path)
-    segment = _init(session, settings, fresh=fresh)
+    script = ""
+    has_model = model or agent or (os.environ.get("PROVENLOOP_MODEL") and not session.exists())
+    if flags.goal and has_model and not (flags.command and flags.metric):
+        warn("… reading the repository")
+        proposal = session.propose_setup(settings, model=model, agent=agent)
+        settings, script = proposal.settings, proposal.script
+        _confirm(settings, script, proposal.reason, yes=yes)
+    segment = _init(session, settings, script=script, fresh=fresh)
     if common.json:
         report = {
             "detectable": segment.baseline.detectable,
@@ -100,7 +124,7 @@ def init(*, flags: SettingsFlags = _NO_FLAGS, fresh: bool = False, common: Commo
         print_json(msgspec.to_builtins(session.status()) | report)
     else:
         _print_proof(segment)
-        say("\nNext: 'provenloop run --patches DIR', 'provenloop run --agent-command CMD' or 'provenloop try'.")
+        say("\nNext: 'provenloop run' with --agent NAME, --model NAME or --patches DIR; or 'provenloop try'.")
 
 
 def demo(folder: Path | None = None, /, *, headless: bool = False, common: Common = HERE) -> int:
@@ -122,14 +146,28 @@ def demo(folder: Path | None = None, /, *, headless: bool = False, common: Commo
     if headless or common.json or not has_terminal():
         if to_prove:
             _init(session, to_prove, fresh=False)
-        return run_plan(session, api.Plan(), headless=True, json=common.json)
-    return run_plan(session, api.Plan(), headless=False, json=False, to_prove=to_prove)
+        return run_plan(session, api.Plan(model=api.NO_MODEL), headless=True, json=common.json)
+    return run_plan(session, api.Plan(model=api.NO_MODEL), headless=False, json=False, to_prove=to_prove)
 
 
-def _init(session: api.Session, settings: dict[str, Any], *, fresh: bool) -> api.Segment:
+def _init(session: api.Session, settings: dict[str, Any], *, script: str = "", fresh: bool) -> api.Segment:
     progress = Steps(sys.stderr)
     with stoppable(progress) as stop:
-        return session.init(settings, fresh=fresh, progress=progress, stop=stop)
+        return session.init(settings, script=script, fresh=fresh, progress=progress, stop=stop)
+
+
+def _confirm(settings: dict[str, Any], script: str, reason: str, *, yes: bool) -> None:
+    warn(f"The proposal: {reason}\n")
+    for name, value in settings.items():
+        warn(f"  {name:<10} {value if isinstance(value, str) else ', '.join(value)}")
+    if script:
+        warn("\n" + "\n".join(f"  | {line}" for line in script.splitlines()))
+    if not yes:
+        print("\nRun these commands, and start the session? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise api.CheckFailedError(
+                "Nothing was run.", fix="Flags fix any part of a proposal, and --yes accepts it."
+            )
 
 
 def _print_proof(segment: api.Segment) -> None:

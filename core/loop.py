@@ -2,29 +2,22 @@
 
 import threading
 from contextlib import closing
-from pathlib import Path
 
-from provenloop.core.agents.brief import write_brief
-from provenloop.core.agents.command import CommandDrafter
-from provenloop.core.agents.drafter import Idea
-from provenloop.core.agents.patches import PatchFolder
-from provenloop.core.engine import budget
-from provenloop.core.engine.desk import REJECTIONS_IN_A_ROW, Desk
+from provenloop.core.engine import budget, review
+from provenloop.core.engine.briefing import Briefing
+from provenloop.core.engine.desk import REJECTIONS_IN_A_ROW
 from provenloop.core.engine.engine import Engine, HeldUpError
-from provenloop.core.engine.pool import Pool, untried
-from provenloop.core.files import read_text
+from provenloop.core.engine.pool import untried
+from provenloop.core.engine.records import ACTOR
+from provenloop.core.engine.staff import open_desk
 from provenloop.core.journal.values import Ending, Plan
 from provenloop.core.journal.writer import Journal
-from provenloop.core.lab import output
 from provenloop.core.memory.store import Memory
 from provenloop.core.text import counted
 from provenloop.core.workspace import Workspace
 
-ACTOR = "agent:provenloop"
-RECALLED = 8
 
-
-class _OutOfTimeError(Exception):
+class _WaitCutShortError(Exception):
     pass
 
 
@@ -32,45 +25,48 @@ class Loop:
     def __init__(
         self, workspace: Workspace, journal: Journal, memory: Memory, plan: Plan, stop: threading.Event
     ) -> None:
-        plan, self._resumed = budget.resume_plan(journal.state, plan)
-        self._plan = plan
-        self._workspace = workspace
+        self._state = state = journal.state
+        self._plan, self._resumed = budget.resume_plan(state, plan)
         self._journal = journal
-        self._memory = memory if plan.memory else None
+        self._memory = memory if self._plan.memory else None
         self._engine = Engine(workspace, journal, self._memory, stop)
-        pool = Pool(self._memory, PatchFolder(Path(plan.patches)) if plan.patches else None)
-        agent = CommandDrafter(workspace, plan.agent_command, plan.agent_timeout) if plan.agent_command else None
-        self._desk = self._engine.desk = Desk(journal, self._engine.git, pool, plan, agent, self._brief)
+        self._briefing = Briefing(workspace, state, self._memory, self._engine.notebook)
+        cost = state.campaign.cost if state.campaign and self._resumed else 0.0
+        self._desk = self._engine.desk = open_desk(self._engine, self._plan, self._memory, self._briefing, cost)
 
     def run(self) -> None:
         engine = self._engine
         with engine.running(self._plan, resumed=self._resumed):
-            engine.records.reconcile()
-            self._recall()
             with closing(self._desk):
+                engine.records.reconcile()
+                self._recall()
                 engine.ending = self._experiments()
             engine.measure_total()
             engine.records.advance_branch()
 
     def _experiments(self) -> tuple[Ending, str]:
-        while not (ending := budget.spent(self._journal.state)):
+        engine = self._engine
+        while True:
             try:
-                self._engine.gate()
+                engine.gate()
+                review.answer_requests(engine)
+                if ending := budget.spent(self._state):
+                    return ending
                 self._verify_new_claims()
-                draft = self._desk.next_draft(self._while_drafting)
-                if draft is None:
-                    return "exhausted", self._why_exhausted()
-                self._engine.experiment(draft)
+                self._briefing.profile_if_stalled(engine.profile)
+                if draft := self._desk.next_draft(self._while_drafting):
+                    engine.experiment(draft)
+                else:
+                    return budget.spent(self._state) or ("exhausted", self._why_exhausted())
             except HeldUpError as error:
-                self._engine.control.pause(str(error))
-            except _OutOfTimeError:
+                engine.control.pause(str(error))
+            except _WaitCutShortError:
                 continue
-        return ending
 
     def _while_drafting(self) -> None:
         self._engine.gate()
-        if budget.spent(self._journal.state):
-            raise _OutOfTimeError
+        if budget.out_of_time(self._state) or self._state.requests:
+            raise _WaitCutShortError
 
     def _recall(self) -> None:
         if not self._memory:
@@ -78,7 +74,7 @@ class Loop:
         for problem in self._memory.problems():
             self._journal.note(problem, "warning")
         if claims := self._memory.claims():
-            waiting = len(untried(claims, self._journal.state))
+            waiting = len(untried(claims, self._state))
             dead_ends = sum(claim.state == "contradicted" for claim in claims)
             self._journal.note(
                 f"Memory holds {counted(len(claims), 'claim')}: {waiting} to try, {dead_ends} contradicted."
@@ -92,23 +88,14 @@ class Loop:
             elif failed := [check.detail for check in result.checks if check.passed is False]:
                 self._journal.note(f"Withheld: {title}. {failed[0]}", "warning")
 
-    def _brief(self, idea: Idea) -> str:
-        state, settings = self._journal.state, self._journal.state.segment.settings
-        instructions = self._workspace.root / settings.instructions
-        return write_brief(
-            state,
-            idea,
-            instructions=read_text(instructions) if instructions.is_file() else "",
-            recalled=self._memory.recall(f"{settings.goal} {idea.title}", limit=RECALLED) if self._memory else (),
-            last_output=output.tail(self._workspace.logs / state.last_log) if state.last_log else "",
-        )
-
     def _why_exhausted(self) -> str:
         if self._desk.agent_gave_up:
             return f"no drafter has anything left: the agent's last {REJECTIONS_IN_A_ROW} drafts were rejected."
-        waiting = len(untried(self._memory.claims(), self._journal.state)) if self._memory else 0
-        if waiting:
-            return f"no drafter has anything left; --agent-command could try {counted(waiting, 'claim')} with no patch."
-        if not self._plan.names_a_drafter and not self._journal.state.decided:
-            return "no drafter has anything left. Give one: --patches DIR or --agent-command CMD."
+        claims = self._memory.claims() if self._memory else []
+        if claims and (waiting := len(untried(claims, self._state))):
+            return (
+                f"no drafter has anything left; an agent or model could try {counted(waiting, 'claim')} with no patch."
+            )
+        if not self._plan.names_a_drafter and not self._state.decided:
+            return "no drafter has anything left. Give one: --agent NAME, --model NAME or --patches DIR."
         return "no drafter has anything left."

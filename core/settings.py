@@ -52,6 +52,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     min_effect_per_100_lines: str = "0"
     warmup: Switch = "auto"
     instructions: str = ""
+    profiler: str = ""
 
     @property
     def limits(self) -> list[Limit]:

@@ -11,7 +11,7 @@ from provenloop.core.journal.values import Budget, Ending, Run, Status
 from provenloop.core.lab.verdict import noise
 from provenloop.core.lab.verdict.values import Direction, Verdict
 
-EngineState = Literal["idle", "running", "pausing", "paused", "stopped", "interrupted", "failed", "finished"]
+EngineState = Literal["idle", "running", "pausing", "paused", "stopped", "interrupted", "failed", "finished", "closed"]
 
 
 class Interval(Struct, frozen=True):
@@ -59,6 +59,10 @@ class SessionStatus(Struct, frozen=True, kw_only=True):
     budget: Budget
     experiments_left: int | None
     seconds_left: float | None
+    cost_left: float | None = None
+    tokens: int = 0
+    waiting: str | None = None
+    """Why the drafter cannot work just now: an outage, or a spent quota."""
 
     @property
     def is_live(self) -> bool:
@@ -83,6 +87,10 @@ class ExperimentRow(Struct, frozen=True, kw_only=True):
     base: str
     drafter: str
     time: float
+    undone: Literal["reverted", "retested"] | None = None
+    """For a keep that was reverted, or that came after one and was tried again as a new experiment."""
+    reproduced: tuple[bool, ...] = ()
+    """Whether each attempt to prove it again succeeded."""
 
 
 class ExperimentDetail(ExperimentRow, frozen=True, kw_only=True):
@@ -98,8 +106,7 @@ def status_of(state: State, *, alive: bool) -> SessionStatus:
     decisions = {e.id: e.decision for e in state.decided if e.decision}
     counts = Counter(decision.status for decision in decisions.values())
     best = noise.level(state.readings, state.best) if state.best != segment.commit else segment.baseline.value
-    if best is None:  # Its runs have left the recent history.
-        best = next(d.value for d in reversed(decisions.values()) if d.status == "keep" and d.value is not None)
+    best = state.best_value if best is None else best
     total = state.total if state.total and state.total.commit == state.best else None
     deviation = noise.deviation(state.readings, settings.rule)
     if total and deviation:
@@ -108,6 +115,7 @@ def status_of(state: State, *, alive: bool) -> SessionStatus:
         best = segment.baseline.value + (total.effect.estimate if share is None else share * segment.baseline.value)
     budget = state.campaign.plan.budget if state.campaign else Budget()
     done = state.campaign.experiments if state.campaign else 0
+    spent = state.campaign.cost if state.campaign else 0.0
     seconds = state.seconds_spent(time.time() if alive else state.time)
     engine_state, reason = _engine_state(state, alive)
     is_working = alive and engine.running and not engine.paused
@@ -122,12 +130,15 @@ def status_of(state: State, *, alive: bool) -> SessionStatus:
         best=best,
         noise=deviation,
         experiments=len(decisions),
-        kept=counts["keep"],
-        cost=None if any(e.draft.drafter == "agent-command" for e in state.decided) else 0.0,
+        kept=sum(experiment.stands for experiment in state.decided),
+        cost=None if state.unpriced_calls else round(state.cost, 6),
+        tokens=state.tokens,
+        waiting=engine.waiting if alive else None,
+        cost_left=None if budget.max_cost is None or state.unpriced_calls else max(0.0, budget.max_cost - spent),
         unit=settings.unit,
         ending=engine.ending,
         counts=dict(counts),
-        flagged=tuple(number for number, d in decisions.items() if d.status == "keep" and d.flags),
+        flagged=tuple(e.id for e in state.decided if e.stands and decisions[e.id].flags),
         total=Total(total.effect.estimate, total.effect.low, total.effect.high, total.runs, total.words)
         if total
         else None,
@@ -150,8 +161,10 @@ def _engine_state(state: State, alive: bool) -> tuple[EngineState, str | None]:
     if engine.running:
         return (
             "paused" if engine.paused else "pausing" if engine.pause_requested else "running",
-            engine.reason or None,
+            engine.reason or (engine.waiting and f"waiting: {engine.waiting}"),
         )
+    if state.closed:
+        return "closed", "'provenloop init' starts another."
     if engine.ending == "stopped" or engine.ending == "failed":
         return engine.ending, engine.reason
     return ("idle", None) if engine.ending in (None, "done") else ("finished", engine.reason)
@@ -177,4 +190,6 @@ def row_of(experiment: Experiment) -> ExperimentRow:
         base=draft.base,
         drafter=draft.drafter,
         time=experiment.opened,
+        undone=experiment.undone,
+        reproduced=tuple(attempt.proven for attempt in experiment.reproductions),
     )

@@ -61,6 +61,11 @@ class Workspace:
         return self.session / "logs"
 
     @property
+    def measuring_script(self) -> Path:
+        """Where a model's script goes: with the session, so that the checkout stays as it is."""
+        return self.session / "bench.sh"
+
+    @property
     def trees(self) -> Path:
         """This project's worktrees: outside the checkout, so that no tool finds the user's copy above them."""
         from platformdirs import user_cache_path

@@ -1,76 +1,140 @@
 """What a drafting agent is told. Every part has a fixed limit, so the brief does not grow with the session."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from provenloop.core.agents.drafter import Idea
+from provenloop.core.agents.model import Step
 from provenloop.core.journal.state import Experiment, State
 from provenloop.core.keys import redact
 from provenloop.core.lab.scope import Scope
-from provenloop.core.lab.verdict import noise
 from provenloop.core.lab.verdict.words import number
 from provenloop.core.memory.model import Hit
 from provenloop.core.text import listed, one_line
 
-KEEPS, DEAD_ENDS, STEERINGS = 15, 25, 5
-INSTRUCTIONS_CHARACTERS, OUTPUT_CHARACTERS = 8000, 3000
+KEEPS, DEAD_ENDS, STEERINGS, STALL = 15, 25, 5, 5
+ORDERS_CHARACTERS, OUTPUT_CHARACTERS, DIFF_CHARACTERS = 8000, 3000, 6000
 
-_TASK = """\
-Edit the files in this folder to make one change: the smallest that could show the idea right or wrong. \
-You need not commit. The engine measures the change and decides; nothing that you report counts.
-Print any other ideas worth trying later, one a line, each after the word IDEA and a colon. \
-Let your last line be a short title for the change."""
+_SKILL = "autoresearch-vkf"
+_DRAFT, _REPAIR = Step(_SKILL, "draft", "strong"), Step(_SKILL, "repair", "strong")
+_REDO, _CHANGE_COURSE = Step(_SKILL, "redo", "strong"), Step(_SKILL, "change-course", "strong")
 
 
-def write_brief(state: State, idea: Idea, *, instructions: str, recalled: Sequence[Hit], last_output: str) -> str:
-    keeps = [e for e in state.decided if e.decision and e.decision.status == "keep"]
-    dead_ends = [e for e in state.decided[-KEEPS - 10 * DEAD_ENDS :] if e.decision and e.decision.status != "keep"]
+@dataclass(frozen=True)
+class Repair:
+    failure: str | None
+    output: str
+    diff: str
+    """The earlier draft, if it is not in the tree because it no longer applies."""
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    instructions: str = ""
+    notes: str = ""
+    recalled: Sequence[Hit] = ()
+    last_output: str = ""
+    profile: str = ""
+    repair: Repair | None = None
+
+
+def is_stalled(state: State) -> bool:
+    recent = state.decided[-STALL:]
+    return len(recent) == STALL and not any(experiment.stands for experiment in recent)
+
+
+def write_brief(state: State, idea: Idea, circumstances: Circumstances) -> str:
+    task = {"Your task": _DRAFT.instructions, "The idea": _idea(idea)} | _repair(circumstances.repair)
+    if is_stalled(state) and not circumstances.repair:
+        touched = Counter(path for e in state.decided[-STALL:] if e.decision for path in e.decision.files)
+        where = f" They changed {listed([path for path, _ in touched.most_common()], 5)}." if touched else ""
+        task["Change course"] = f"The last {STALL} experiments kept nothing.{where} {_CHANGE_COURSE.instructions}"
+    return _document({"Goal": state.segment.settings.goal} | task | _situation(state, circumstances))
+
+
+def write_situation(state: State, circumstances: Circumstances) -> str:
+    """The brief without a task, for the steps that choose what to try."""
+    return _document({"Goal": state.segment.settings.goal} | _situation(state, circumstances))
+
+
+def result_line(experiment: Experiment) -> str:
+    assert experiment.decision
+    status = "reverted by the operator" if experiment.undone == "reverted" else experiment.decision.status
+    return f"{one_line(experiment.draft.title, 120)}: {status}, {experiment.decision.reason}"
+
+
+def protected(state: State) -> list[str]:
+    settings = state.segment.settings
+    scope = Scope(settings, state.segment.scripts)
+    # The holdout's script is protected too, but naming it would show the way to it.
+    secret = [s for s in state.segment.scripts if s.rpartition("/")[2].partition(".")[0] in settings.holdout]
+    public = f"{settings.command} {settings.checks}"
+    scripts = [
+        s for s in state.segment.scripts if not scope.allows(s) and (s not in secret or s in public or s[-1] == "/")
+    ]
+    return [*settings.protect, *scripts]
+
+
+def _situation(state: State, circumstances: Circumstances) -> dict[str, str]:
+    dead_ends = [e for e in state.decided[-10 * DEAD_ENDS :] if not e.stands and e.undone != "retested"]
     waiting = [*(experiment.draft for experiment in state.open.values()), *state.queue]
-    sections = {
-        "Goal": state.segment.settings.goal,
-        "Your task": _TASK,
+    return {
         "The operator's steering, newest last": _bullets(state.steering[-STEERINGS:], 2000),
-        "Standing instructions": instructions[:INSTRUCTIONS_CHARACTERS],
-        "The idea": _idea(idea),
+        "Standing instructions": circumstances.instructions[:ORDERS_CHARACTERS],
+        "The operator's notes": circumstances.notes[:ORDERS_CHARACTERS],
         "How it is measured": _measurement(state),
-        "Kept so far": _bullets(map(_result, keeps[-KEEPS:])),
-        "Dead ends; do not repeat them": _bullets(map(_result, dead_ends[-DEAD_ENDS:])),
-        "Being tried now; choose something else": _bullets(draft.title for draft in waiting),
-        "From memory": _bullets(f"{hit.title} ({hit.state}): {hit.summary}" for hit in recalled),
-        "The last run's output": "\n".join(f"    {line}" for line in last_output[-OUTPUT_CHARACTERS:].splitlines()),
+        "Kept so far": _bullets(map(result_line, state.keeps[-KEEPS:])),
+        "Dead ends; do not repeat them": _bullets(map(result_line, dead_ends[-DEAD_ENDS:])),
+        "Being tried now; choose something else": _bullets(draft.title for draft in waiting[:10]),
+        "From memory": _bullets(f"{hit.title} ({hit.state}): {hit.summary}" for hit in circumstances.recalled),
+        "The profiler's output": _quoted(circumstances.profile[:OUTPUT_CHARACTERS]),
+        "The last run's output": _quoted(circumstances.last_output[-OUTPUT_CHARACTERS:]),
     }
-    return redact("\n\n".join(f"# {title}\n\n{text}" for title, text in sections.items() if text.strip()) + "\n")
 
 
 def _idea(idea: Idea) -> str:
     if not (claim := idea.claim):
-        return idea.note or "Choose it yourself, from the code and the history below."
+        return (idea.note or "Choose it yourself, from the code and the history below.")[:OUTPUT_CHARACTERS]
     parts = {"Claim": claim.assertion, "Mechanism": claim.mechanism, "Context": claim.context, "Recipe": claim.recipe}
     return f"{claim.title}\n\n" + _bullets((f"{name}: {text}" for name, text in parts.items() if text), 1500)
 
 
+def _repair(repair: Repair | None) -> dict[str, str]:
+    if not repair:
+        return {}
+    failed = f"{_REPAIR.instructions} The failure: {repair.failure}.\n\n{_quoted(repair.output[-OUTPUT_CHARACTERS:])}"
+    return {
+        "Repair your draft": failed if repair.failure else "",
+        "Make your draft again": f"{_REDO.instructions}\n\n{_quoted(repair.diff[:DIFF_CHARACTERS])}"
+        if repair.diff
+        else "",
+    }
+
+
 def _measurement(state: State) -> str:
-    settings, baseline = state.segment.settings, state.segment.baseline
-    best = noise.level(state.readings, state.best)
-    scope = Scope(settings, state.segment.scripts)
-    # The holdout's script is protected too, but naming it would show the way to it.
-    scripts = [s for s in state.segment.scripts if not scope.allows(s) and s not in settings.holdout]
+    settings, baseline, off_limits = state.segment.settings, state.segment.baseline, protected(state)
     lines = [
         f"Command: {settings.command}" + (f" (in {settings.cwd})" if settings.cwd != "." else ""),
         f"Metric: {settings.metric}; {settings.direction} is better",
-        f"Baseline {number(baseline.value)}, now {number(baseline.value if best is None else best, settings.unit)}",
-        baseline.detectable and f"A gain under about {number(baseline.detectable, settings.unit)} cannot be proven.",
-        settings.checks and f"Must pass: {settings.checks}",
-        settings.limit and f"Must hold: {', '.join(settings.limit)}",
-        settings.scope and f"May change: {listed(settings.scope, 40)}",
-        (scripts or settings.protect) and f"Must not change: {listed([*settings.protect, *scripts], 40)}",
+        f"Baseline {number(baseline.value)}, now {number(state.best_value, settings.unit)}",
+        f"A gain under about {number(baseline.detectable)} cannot be proven" if baseline.detectable else "",
+        f"Must pass: {settings.checks}" if settings.checks else "",
+        f"Must hold: {', '.join(settings.limit)}" if settings.limit else "",
+        f"May change: {listed(settings.scope, 40)}" if settings.scope else "",
+        f"Must not change: {listed(off_limits, 40)}" if off_limits else "",
     ]
-    return _bullets((line for line in lines if isinstance(line, str) and line), 1500)
+    return _bullets(filter(None, lines), 1500)
 
 
-def _result(experiment: Experiment) -> str:
-    assert experiment.decision
-    return f"{one_line(experiment.draft.title, 120)}: {experiment.decision.status}, {experiment.decision.reason}"
+def _document(sections: dict[str, str]) -> str:
+    return redact("\n\n".join(f"# {title}\n\n{text}" for title, text in sections.items() if text.strip()) + "\n")
 
 
 def _bullets(lines: Iterable[str], limit: int = 280) -> str:
     return "\n".join(f"- {one_line(line, limit)}" for line in lines)
+
+
+def _quoted(text: str) -> str:
+    """Indented, so that no line of it can pass for a heading or for the agent's own reply."""
+    return "\n".join(f"    | {line}" for line in text.splitlines())

@@ -21,6 +21,7 @@ def checked_plan(plan: Plan) -> Plan:
     amounts = {
         "--max-experiments": budget.max_experiments,
         "--max-time": budget.max_seconds,
+        "--max-cost": budget.max_cost,
         "--patience": budget.patience,
         "--agent-timeout": plan.agent_timeout,
     }
@@ -29,6 +30,8 @@ def checked_plan(plan: Plan) -> Plan:
             raise UsageError(f"{flag} cannot be {amount}.", fix="Give an amount above 0.")
     if budget.target is not None and not math.isfinite(budget.target):
         raise UsageError(f"--target cannot be {budget.target}.", fix="Give a number.")
+    if plan.agent and plan.agent_command:
+        raise UsageError("--agent and --agent-command name two drafters.", fix="Give one of them.")
     refuse_keys(plan.agent_command or "", "The agent command")
     if plan.patches:
         return replace(plan, patches=str(PatchFolder(Path(plan.patches)).folder.resolve()))
@@ -50,6 +53,7 @@ def resume_plan(state: State, given: Plan) -> tuple[Plan, bool]:
         overlap=given.overlap or earlier.overlap,
         agent_timeout=given.agent_timeout or earlier.agent_timeout,
         memory=given.memory and earlier.memory,
+        literature=given.literature and earlier.literature,
     ), resumed
 
 
@@ -68,6 +72,14 @@ def spent(state: State) -> tuple[Ending, str] | None:
         )
     if budget.patience is not None and campaign.since_keep >= budget.patience:
         return "patience", f"{counted(budget.patience, 'experiment')} in a row kept nothing (--patience)."
+    # Drafts that are paid for are still measured.
+    if budget.max_cost is not None and campaign.cost >= budget.max_cost and not (state.queue or state.open):
+        return "max_cost", f"the budget of ${budget.max_cost:g} is spent (--max-cost)."
+    return out_of_time(state)
+
+
+def out_of_time(state: State) -> tuple[Ending, str] | None:
+    budget = state.campaign.plan.budget if state.campaign else Budget()
     if budget.max_seconds is not None and state.seconds_spent(time.time()) >= budget.max_seconds:
         return "max_time", f"the time budget of {duration(budget.max_seconds)} is spent (--max-time)."
     return None

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from queue import SimpleQueue
 
 from provenloop.core.journal import events
 from provenloop.core.journal.inbox import Inbox
@@ -18,20 +19,27 @@ class StoppedError(Exception):
 class Control:
     def __init__(self, journal: Journal, inbox: Inbox, stop: threading.Event) -> None:
         self.skippable = False
+        self.outbox: SimpleQueue[events.Event] = SimpleQueue()
+        """Events from other threads, which may not write the journal themselves."""
         self._journal = journal
         self._inbox = inbox
         self._stop = stop
 
     def drop_stale_orders(self) -> None:
-        """Steering waits for the next engine; a stop or pause was meant for one that is gone."""
+        """Steering and requests wait for the next engine; a stop or pause was meant for one that is gone."""
         for message in self._inbox.messages():
-            if message.kind != "steer":
+            if message.kind in ("pause", "resume", "stop", "skip"):
                 self._inbox.remove(message)
 
     def step(self, text: str, log: str | None = None) -> None:
         self._journal.append(events.StepStarted(text, log))
 
+    def flush(self) -> None:
+        while not self.outbox.empty():
+            self._journal.append(self.outbox.get())
+
     def tick(self) -> None:
+        self.flush()
         if self._stop.is_set():
             raise StoppedError
         for message in self._inbox.messages():
@@ -56,7 +64,7 @@ class Control:
             tick()
 
     def _acknowledge(self, message: Message) -> None:
-        queue = self._journal.state.queue
+        queue = [d for d in (*self._journal.state.queue, *self._journal.state.handed_back) if d.by_agent]
         if message.kind == "steer" and queue:
             self._journal.append(events.DraftsSetAside(tuple(d.key for d in queue), "they predate the steering"))
         self._journal.append(events.MessageReceived(message))

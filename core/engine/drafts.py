@@ -33,6 +33,21 @@ def make_draft(git: Git, drafter: str, idea: Idea, base: str, proposal: Proposal
     )
 
 
+def redraft(git: Git, earlier: Draft, base: str, proposal: Proposal) -> Draft:
+    """The drafter's next attempt at the same idea."""
+    title = redact(one_line(proposal.title)) or earlier.title
+    return replace(
+        earlier,
+        key=os.urandom(4).hex(),
+        title=title,
+        base=base,
+        commit=proposal.tree and git.commit(proposal.tree, base, f"{title}\n"),
+        refusal=proposal.refusal,
+        redoes=earlier.key,
+        attempt=earlier.attempt + 1,
+    )
+
+
 def rebase(git: Git, draft: Draft, best: str) -> Draft:
     if draft.base == best or draft.commit is None:
         return replace(draft, base=best)

@@ -1,16 +1,19 @@
 """One engine at work on a session: it takes a draft through measurement to a recorded decision."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from os import getpid
+from typing import TypeVar
 
 from provenloop.core.engine import segments
 from provenloop.core.engine.control import Control, StoppedError
 from provenloop.core.engine.desk import Desk
 from provenloop.core.engine.drafts import rebase
+from provenloop.core.engine.notebook import Notebook
 from provenloop.core.engine.records import Records, seal
 from provenloop.core.errors import CheckFailedError, ProvenloopError
+from provenloop.core.files import write_atomically
 from provenloop.core.journal import events
 from provenloop.core.journal.inbox import Inbox
 from provenloop.core.journal.values import Decision, Draft, Ending, Plan, Run, Segment
@@ -30,6 +33,9 @@ from provenloop.core.workspace import Workspace
 TOTAL_PAIRS, TOTAL_PAIRS_WHEN_SLOW = 8, 3
 SLOW_SECONDS = 30
 RESTARTS_IN_A_ROW = 3
+PROFILER_SLOWDOWN = 4
+
+Done = TypeVar("Done")
 
 
 class HeldUpError(ProvenloopError):
@@ -43,14 +49,17 @@ class Engine:
         self.workspace = workspace
         self.journal = journal
         self.state = journal.state
+        self.memory = memory
         self.git = Git.of_repository(workspace.root)
         self.control = Control(journal, Inbox(workspace.inbox), stop)
         self.records = Records(journal, self.git, memory)
+        self.notebook = Notebook(workspace, journal)
         self.desk: Desk | None = None
         self.ending: tuple[Ending, str] = ("done", "")
         self._runner = LocalRunner()
         self._measuring: int | None = None
         self._restarts = 0
+        self._script_shown: bytes | None = None
         self._settings_read: tuple[bytes, Settings] | None = None
 
     @contextmanager
@@ -68,15 +77,36 @@ class Engine:
             self.ending = ("failed", redact(cause))
             raise
         finally:
+            self.control.flush()
             self.journal.append(events.EngineStopped(*self.ending))
 
-    def init(self, settings: Settings, *, fresh: bool) -> Segment:
+    def do(self, task: Callable[[], Done]) -> Done:
+        """Any work but the loop's."""
         with self.running():
             if self.state.segments:
                 self.records.reconcile()
-            segments.start_from_checkout(self.workspace, self.journal, self.bench(settings), fresh=fresh)
-            return self.state.segment
-        raise CheckFailedError("Stopped before the baseline was measured.", fix="Run init again.")
+            return task()
+        raise CheckFailedError("Stopped before it was done.", fix="Give the command again; nothing is lost.")
+
+    def init(self, settings: Settings, *, script: str, fresh: bool) -> Segment:
+        if script:
+            write_atomically(self.workspace.measuring_script, script.rstrip() + "\n")
+        bench, fresh = self.bench(settings), fresh or self.state.closed
+        self.do(lambda: segments.start_from_checkout(self.workspace, self.journal, bench, fresh=fresh))
+        self.notebook.update()
+        return self.state.segment
+
+    def close(self) -> None:
+        for tree in self.bench(self.state.segment.settings).all_trees():
+            tree.remove()
+        self.journal.append(events.SessionClosed())
+
+    def profile(self) -> str:
+        segment = self.state.segment
+        try:
+            return self.bench(segment.settings).profile(self.state.best, PROFILER_SLOWDOWN * segment.baseline.timeout)
+        except CommandFailedError:
+            return ""
 
     def bench(self, settings: Settings) -> Bench:
         return Bench(self.workspace, settings, self._runner, self)
@@ -97,6 +127,7 @@ class Engine:
                 if settings != self.state.segment.settings:
                     self.journal.append(events.SettingsChanged(settings))
                 return False
+            self._ask_consent(changed)
             if (restarts := self._restarts + 1) > RESTARTS_IN_A_ROW:
                 self._restarts = 0
                 raise ProvenloopError(f"{changed[0]} keeps changing.", fix="Results need it to hold still.")
@@ -116,6 +147,7 @@ class Engine:
         same = (e.id for e in state.open.values() if e.draft.key == draft.key or e.draft.has_patch_of(draft))
         number = next(same, state.next_experiment)
         self.follow_changes()
+        self.notebook.update()
         while True:
             draft = self._open(number, draft)
             try:
@@ -137,6 +169,7 @@ class Engine:
             for tree in self.bench(state.segment.settings).trees:
                 tree.relabel(draft.commit, state.best)
         self.records.record(number)
+        self.notebook.update()
 
     def measure_total(self) -> None:
         """The best against the baseline on fresh pairs, since the sum of the winners' estimates runs high."""
@@ -146,16 +179,26 @@ class Engine:
             return
         pairs = TOTAL_PAIRS if segment.baseline.seconds < SLOW_SECONDS else TOTAL_PAIRS_WHEN_SLOW
         self.journal.note("Measuring the total against the baseline, on fresh pairs.")
-        sampler = PairedSampler(self.bench(settings), self, segment, segment.commit, state.best, segment.commit)
+        sampler = PairedSampler(self.bench(settings), self, segment, segment.commit, state.best, purpose="total")
         try:
-            effect = total(lambda: sampler.pair("total"), settings.rule, 2 if settings.noise == "none" else pairs)
+            effect = total(sampler.pair, settings.rule, 2 if settings.noise == "none" else pairs)
         except (BestFailedError, CommandFailedError) as failure:
             self.journal.note(f"The total could not be measured: {failure}.", "warning")
         else:
             self.journal.append(events.TotalMeasured(state.best, effect, len(sampler.runs), settings.describe(effect)))
 
+    def _ask_consent(self, changed: list[str]) -> None:
+        """A model wrote the script and the operator approved it; no other version measures without a new yes."""
+        script = self.workspace.measuring_script
+        if str(script.relative_to(self.workspace.root)) in changed and script.read_bytes() != self._script_shown:
+            self._script_shown = script.read_bytes()
+            raise ProvenloopError(
+                f"The measuring script {script} has changed.",
+                fix="Read it; 'provenloop resume', or 'provenloop init' if no engine runs, accepts it.",
+            )
+
     def _open(self, number: int, draft: Draft) -> Draft:
-        state, was_queued = self.state, draft in self.state.queue
+        state, was_queued = self.state, any(queued.key == draft.key for queued in self.state.queue)
         draft = rebase(self.git, draft, state.best)
         if draft.commit:
             refs.hold(self.git, state.session, str(number), draft.commit)
@@ -168,7 +211,7 @@ class Engine:
         if draft.refusal or not draft.commit:
             return Decision(status="rejected", reason=draft.refusal or "it has no change")
         state = self.state
-        decisions = (e.decision for e in state.decided if e.segment == state.segment.number and e.decision)
+        kept = (e.decision for e in state.keeps if e.segment == state.segment.number and e.decision)
         case = Case(
             experiment=number,
             segment=state.segment,
@@ -177,8 +220,9 @@ class Engine:
             proven=state.proven,
             history=list(state.readings),
             tried_trees=state.tried_trees,
-            earlier_gains=[d.effect for d in decisions if d.status == "keep" and d.effect and not d.flags],
+            earlier_gains=[d.effect for d in kept if d.effect and not d.flags],
             test_harm=draft.trusted,
+            off_limits=self.notebook.off_limits,
         )
         self._measuring, self.control.skippable = number, True
         try:

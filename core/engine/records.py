@@ -17,6 +17,8 @@ from provenloop.core.memory.model import Recorded, Result
 from provenloop.core.memory.store import Memory
 from provenloop.core.text import one_line
 
+ACTOR = "agent:provenloop"
+
 
 def seal(git: Git, state: State, experiment: int, draft: Draft, decision: Decision) -> Decision:
     """The decision with a commit that holds the candidate's files, and the evidence in its message."""
@@ -68,16 +70,24 @@ class Records:
             refs.hold(self._git, state.session, str(experiment.id), decision.commit)
         if decision.status == "keep":
             self.advance_branch()
-        note = ""
-        if self._memory and (experiment.draft.claim or decision.status != "rejected"):
-            try:
-                note = _in_words(self._memory.record(self._result(experiment, decision)))
-            except ProvenloopError as error:
-                self._journal.note(
-                    f"#{experiment.id} is not in memory yet: {error} The next run tries again.", "warning"
-                )
-                return
-        self._journal.append(events.ResultRecorded(experiment.id, note))
+        try:
+            note = self._remember(experiment, decision)
+        except ProvenloopError as error:
+            self._journal.note(f"#{experiment.id} is not in memory yet: {error} The next run tries again.", "warning")
+        else:
+            self._journal.append(events.ResultRecorded(experiment.id, note))
+
+    def _remember(self, experiment: Experiment, decision: Decision) -> str:
+        if not self._memory or (decision.status == "rejected" and not experiment.draft.claim):
+            return ""
+        result = self._result(experiment, decision)
+        recorded = self._memory.record(result)
+        for position, attempt in enumerate(experiment.reproductions, 1):
+            recorded = self._memory.record(_reproduction(result, position, attempt))
+        if experiment.undone:
+            why = "The operator reverted it." if experiment.undone == "reverted" else "It stood on a reverted keep."
+            self._memory.revoke(result.key, reason=why, actor=ACTOR)
+        return _in_words(recorded)
 
     def advance_branch(self) -> None:
         state = self._journal.state
@@ -115,6 +125,23 @@ class Records:
             change=decision.change,
             project=self._git.folder.name,
         )
+
+
+def _reproduction(keep: Result, position: int, attempt: events.KeepReproduced) -> Result:
+    return msgspec.structs.replace(
+        keep,
+        key=f"{keep.key}-r{position}",
+        reproduces=keep.key,
+        status="keep" if attempt.proven else "discard",
+        verdict="better" if attempt.proven else "inconclusive",
+        baseline=attempt.effect.reference,
+        value=attempt.effect.reference + attempt.effect.estimate,
+        estimate=attempt.effect.estimate,
+        low=attempt.effect.low,
+        high=attempt.effect.high,
+        runs=attempt.runs,
+        summary=attempt.words,
+    )
 
 
 def _in_words(recorded: Recorded) -> str:

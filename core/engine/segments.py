@@ -24,7 +24,7 @@ from provenloop.core.workspace import Workspace
 
 # Changing these alters what is decided or shown, but not what a run measures.
 _COMPARABLE = {"goal", "unit", "rigor", "min_effect", "min_effect_per_100_lines", "timeout", "checks_timeout"}
-_COMPARABLE |= {"scope", "protect", "instructions"}
+_COMPARABLE |= {"scope", "protect", "instructions", "profiler"}
 
 
 def start_from_checkout(workspace: Workspace, journal: Journal, bench: Bench, *, fresh: bool) -> None:
@@ -37,7 +37,7 @@ def start_from_checkout(workspace: Workspace, journal: Journal, bench: Bench, *,
         git, lambda path: bool(settings.scope) and scope.allows(path), inputs.files_to_carry(git, settings)
     )
     commit, notices = _with_keeps(bench, state, snapshot) if state.segments and not fresh else (snapshot.commit, [])
-    for tree in (*bench.trees, bench.tree("d")):
+    for tree in bench.all_trees():
         tree.remove()
     try:
         started = _prove(journal, bench, commit, snapshot, scripts, "init", notices, warmup=False)
@@ -75,7 +75,7 @@ def start_again(workspace: Workspace, journal: Journal, bench: Bench, changed: l
     commit = state.best
     if tree != git.tree_of(commit):
         commit = git.commit(tree, commit, f"Take the changed {listed(changed)} from the checkout\n")
-    for each in (*bench.trees, bench.tree("d")):
+    for each in bench.all_trees():
         if {"setup", "link", "env", "cwd"}.intersection(changed):
             each.remove()
         elif each.commit:

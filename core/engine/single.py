@@ -11,7 +11,7 @@ from provenloop.core.agents.ready import PatchDrafter
 from provenloop.core.engine.drafts import make_draft
 from provenloop.core.engine.engine import Engine
 from provenloop.core.engine.pool import idea_of
-from provenloop.core.errors import CheckFailedError, UsageError
+from provenloop.core.errors import UsageError
 from provenloop.core.journal.state import Experiment, State
 from provenloop.core.journal.values import Draft
 from provenloop.core.lab import refs
@@ -24,14 +24,12 @@ from provenloop.core.memory.store import Memory
 from provenloop.core.text import listed, one_line
 
 
-def try_once(engine: Engine, memory: Memory, target: str | Path | None, claim: Claim | None) -> Experiment:
-    engine.settings_on_disk()  # A malformed file is refused before anything is recorded.
-    draft = _draft(engine.git, engine.state, memory, target, claim)
-    with engine.running():
-        engine.records.reconcile()
-        engine.experiment(draft)
-        return engine.state.decided[-1]
-    raise CheckFailedError("Stopped before a decision.", fix="'provenloop run' finishes the experiment.")
+def try_once(engine: Engine, target: str | Path | None, claim_id: str | None) -> Experiment:
+    assert engine.memory
+    claim = engine.memory.claim(claim_id) if claim_id else None
+    draft = _draft(engine.git, engine.state, engine.memory, target, claim)
+    engine.do(lambda: engine.experiment(draft))
+    return engine.state.decided[-1]
 
 
 def _draft(git: Git, state: State, memory: Memory, target: str | Path | None, claim: Claim | None) -> Draft:
@@ -80,7 +78,7 @@ def _from_checkout(git: Git, state: State, claim: Claim | None) -> Draft:
     if not edited:
         raise UsageError("The checkout has no new edits to try.", fix="Edit a file in scope, or give a patch or a ref.")
     # An edit that was kept usually stays in the checkout, and the next one may build on it.
-    kept = [e.draft.checkout for e in state.decided if e.draft.checkout and e.decision and e.decision.status == "keep"]
+    kept = [e.draft.checkout for e in state.keeps if e.draft.checkout]
     refs.hold(git, state.session, f"checkouts/{state.next_experiment}", snapshot.commit)
     proposal = _carry(git, [base, *kept[-1:]], snapshot.commit, state.best, f"Edits to {listed(edited, 3)}")
     return replace(make_draft(git, "checkout", Idea(claim=claim), state.best, proposal), checkout=snapshot.commit)

@@ -62,8 +62,32 @@ class DraftsSetAside(_Event, frozen=True):
     reason: str
 
 
+class DraftHandedBack(_Event, frozen=True):
+    """A keep has changed the lines that it changes. No experiment is spent on it."""
+
+    draft: Draft
+
+
 class IdeaAdded(_Event, frozen=True):
     text: str
+    by_operator: bool = False
+
+
+class IdeaDropped(_Event, frozen=True):
+    text: str
+
+
+class ModelUsed(_Event, frozen=True):
+    step: str
+    model: str
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+
+
+class ModelAwaited(_Event, frozen=True):
+    reason: str
+    seconds: float
 
 
 class ExperimentOpened(_Event, frozen=True):
@@ -93,6 +117,31 @@ class ResultRecorded(_Event, frozen=True):
     note: str = ""
 
 
+class KeepReverted(_Event, frozen=True):
+    """`best` lacks the keep and those after it; `retests` are the later ones, queued to be proven again."""
+
+    experiment: int
+    best: str
+    value: float
+    retests: dict[int, Draft]
+
+
+class KeepReproduced(_Event, frozen=True):
+    experiment: int
+    proven: bool
+    effect: Effect
+    runs: int
+    words: str
+
+
+class RequestAnswered(_Event, frozen=True):
+    message: str
+
+
+class SessionClosed(_Event, frozen=True):
+    pass
+
+
 class TotalMeasured(_Event, frozen=True):
     commit: str
     effect: Effect
@@ -115,7 +164,15 @@ Event = (
     | StepStarted
     | DraftQueued
     | DraftsSetAside
+    | DraftHandedBack
     | IdeaAdded
+    | IdeaDropped
+    | ModelUsed
+    | ModelAwaited
+    | KeepReverted
+    | KeepReproduced
+    | RequestAnswered
+    | SessionClosed
     | ExperimentOpened
     | RunMeasured
     | ExperimentDecided

@@ -5,7 +5,7 @@ from msgspec import Struct
 from provenloop.core.journal import events
 from provenloop.core.journal.values import Decision, Level, Message, Status
 from provenloop.core.lab.verdict.words import number
-from provenloop.core.text import counted
+from provenloop.core.text import counted, duration
 
 _LEVELS: dict[Status, Level] = {
     "keep": "success",
@@ -20,6 +20,8 @@ _ACKNOWLEDGEMENTS = {
     "stop": "Stopping.",
     "skip": "Skipping this experiment.",
     "steer": "Steering:",
+    "revert": "After this experiment, reverting keep",
+    "reproduce": "After this experiment, reproducing keep",
 }
 
 
@@ -65,6 +67,18 @@ def _sentences(event: events.Event) -> list[tuple[Level, str]]:
             return [("info", f"Set aside {counted(len(keys), 'draft')}: {reason}.")]
         case events.IdeaAdded(text):
             return [("info", f"New idea: {text}")]
+        case events.DraftHandedBack(draft):
+            return [("info", f"Handed back, since a keep changed the same lines: {draft.title}")]
+        case events.ModelAwaited(reason, seconds):
+            return [("warning", f"Waiting {duration(seconds)}: {reason}")]
+        case events.KeepReverted(experiment, retests=retests):
+            later = f" {counted(len(retests), 'later keep')} must be proven again." if retests else ""
+            return [("warning", f"#{experiment} is reverted.{later}")]
+        case events.KeepReproduced(experiment, proven, runs=runs, words=words):
+            result = f"#{experiment} {'reproduced' if proven else 'did not reproduce'}: {words}, {counted(runs, 'run')}"
+            return [("success" if proven else "warning", result)]
+        case events.SessionClosed():
+            return [("info", "The session is closed.")]
         case events.ExperimentOpened(experiment, draft):
             return [("info", f"#{experiment} {draft.title}")]
         case events.ExperimentDecided(experiment, _, decision):

@@ -1,6 +1,7 @@
 """The session's state: a fold over the journal. It copies decisions and never computes one."""
 
-from typing import assert_never
+from collections.abc import Callable
+from typing import Literal, assert_never
 
 from msgspec import Struct, field, structs
 
@@ -21,6 +22,13 @@ class Experiment(Struct, frozen=True, kw_only=True):
     offset: int
     """Where it starts in the journal, from which its raw runs can be read."""
     decision: Decision | None = None
+    undone: Literal["reverted", "retested"] | None = None
+    """For a keep that is no longer in the best commit."""
+    reproductions: tuple[events.KeepReproduced, ...] = ()
+
+    @property
+    def stands(self) -> bool:
+        return self.decision is not None and self.decision.status == "keep" and not self.undone
 
 
 class Campaign(Struct, kw_only=True):
@@ -29,6 +37,7 @@ class Campaign(Struct, kw_only=True):
     plan: Plan
     experiments: int = 0
     seconds: float = 0.0
+    cost: float = 0.0
     since_keep: int = 0
     finished: bool = False
 
@@ -43,6 +52,7 @@ class Engine(Struct, kw_only=True):
     paused: bool = False
     ending: Ending | None = None
     reason: str = ""
+    waiting: str | None = None
     step: str = ""
     step_started: float = 0.0
     log: str | None = None
@@ -58,12 +68,22 @@ class State(Struct, kw_only=True):
     best: str = ""
     proven: str = ""
     """The last best commit that was not kept merely for being simpler."""
+    best_value: float = 0.0
+    """As measured when it became the best."""
     readings: list[Reading] = []
     total: events.TotalMeasured | None = None
+    first_of_branch: int = 1
+    """Earlier experiments belong to another branch, from which `init` started afresh."""
     open: dict[int, Experiment] = {}
     decided: list[Experiment] = []
     unrecorded: list[int] = []
     queue: list[Draft] = []
+    handed_back: list[Draft] = []
+    requests: list[Message] = []
+    amendments: int = 0
+    """Counts changes to experiments that were already decided."""
+    wishes: list[str] = []
+    """The operator's own ideas."""
     backlog: list[str] = []
     steering: list[str] = []
     tried_trees: dict[str, int] = {}
@@ -71,6 +91,11 @@ class State(Struct, kw_only=True):
     settled_patches: dict[str, list[str]] = {}
     """For each patch with a decision on this metric, by digest: the names that it came under."""
     last_log: str | None = None
+    cost: float = 0.0
+    """Of the calls that have a price."""
+    unpriced_calls: int = 0
+    tokens: int = 0
+    closed: bool = False
     campaign: Campaign | None = None
     engine: Engine = field(default_factory=Engine)
     messages: list[str] = []
@@ -83,6 +108,11 @@ class State(Struct, kw_only=True):
     @property
     def next_experiment(self) -> int:
         return len(self.decided) + len(self.open) + 1
+
+    @property
+    def keeps(self) -> list[Experiment]:
+        """Those that make up the best commit, oldest first."""
+        return [e for e in self.decided if e.stands and e.id >= self.first_of_branch]
 
     def seconds_spent(self, now: float) -> float:
         """Of the time budget. Pauses, and the time between a stop and a resume, do not count."""
@@ -120,10 +150,31 @@ def apply(state: State, entry: events.Entry, offset: int) -> None:
             engine.step, engine.step_started, engine.log = text, entry.time, log
         case events.DraftQueued(draft):
             state.queue.append(draft)
+            state.handed_back = [earlier for earlier in state.handed_back if earlier.key != draft.redoes]
+            engine.waiting = None
+        case events.DraftHandedBack(draft):
+            state.queue = [waiting for waiting in state.queue if waiting.key != draft.key]
+            state.handed_back.append(draft)
         case events.DraftsSetAside(keys):
             state.queue = [draft for draft in state.queue if draft.key not in keys]
-        case events.IdeaAdded(text):
-            state.backlog.append(text)
+            state.handed_back = [draft for draft in state.handed_back if draft.key not in keys]
+        case events.IdeaAdded(text, by_operator):
+            (state.wishes if by_operator else state.backlog).append(text)
+        case events.IdeaDropped(text):
+            _drop_idea(state, text)
+        case events.ModelUsed():
+            _pay(state, event)
+        case events.ModelAwaited(reason):
+            engine.waiting = reason
+        case events.KeepReverted():
+            _revert(state, event)
+        case events.KeepReproduced(number):
+            _amend(state, number, lambda e: structs.replace(e, reproductions=(*e.reproductions, event)))
+        case events.RequestAnswered(answered):
+            state.requests = [request for request in state.requests if request.id != answered]
+        case events.SessionClosed():
+            state.closed, state.campaign, state.queue, state.handed_back = True, None, [], []
+            state.steering, state.wishes, state.backlog = [], [], []
         case events.ExperimentOpened(number, draft):
             state.queue = [waiting for waiting in state.queue if waiting.key != draft.key]
             segment = state.segment.number
@@ -156,7 +207,9 @@ def _start_segment(state: State, event: events.SegmentStarted) -> None:
         new.direction,
     ):
         state.settled_patches, state.campaign = {}, state.campaign if state.engine.on_budget else None
-    state.session = event.session
+    if state.segments and event.segment.branch != state.segment.branch:
+        state.first_of_branch = state.next_experiment
+    state.session, state.closed, state.best_value = event.session, False, event.segment.baseline.value
     state.segments.append(event.segment)
     state.best = state.proven = event.segment.commit
     state.readings, state.tried_trees, state.total = [], {}, None
@@ -180,6 +233,39 @@ def _receive(state: State, message: Message) -> None:
         state.engine.pause_requested, state.engine.paused, state.engine.reason = False, False, ""
     elif message.kind == "steer":
         state.steering = [*state.steering[-RECENT_MESSAGES:], message.text]
+    elif message.kind in ("revert", "reproduce"):
+        state.requests.append(message)
+
+
+def _drop_idea(state: State, text: str | None) -> None:
+    state.wishes = [idea for idea in state.wishes if idea != text]
+    state.backlog = [idea for idea in state.backlog if idea != text]
+
+
+def _pay(state: State, usage: events.ModelUsed) -> None:
+    state.engine.waiting = None
+    state.tokens += usage.input_tokens + usage.output_tokens
+    state.unpriced_calls += usage.cost is None
+    state.cost += usage.cost or 0.0
+    if state.campaign and state.engine.on_budget:
+        state.campaign.cost += usage.cost or 0.0
+
+
+def _amend(state: State, number: int, change: Callable[[Experiment], Experiment]) -> None:
+    position = next(position for position, experiment in enumerate(state.decided) if experiment.id == number)
+    state.decided[position] = change(state.decided[position])
+    state.amendments += 1
+    if number not in state.unrecorded:
+        state.unrecorded.append(number)
+
+
+def _revert(state: State, event: events.KeepReverted) -> None:
+    _amend(state, event.experiment, lambda e: structs.replace(e, undone="reverted"))
+    for number in event.retests:
+        _amend(state, number, lambda e: structs.replace(e, undone="retested"))
+    state.queue = [*event.retests.values(), *state.queue]
+    state.best = state.proven = event.best
+    state.best_value, state.tried_trees = event.value, {}
 
 
 def _read(state: State, experiment: int, run: Run) -> None:
@@ -196,9 +282,9 @@ def _decide(state: State, experiment: Experiment, decision: Decision) -> None:
     state.last_log = decision.log or state.last_log
     if draft.patch and draft.patch_digest:
         state.settled_patches.setdefault(draft.patch_digest, []).append(draft.patch)
-    if draft.idea in state.backlog:
-        state.backlog.remove(draft.idea)
-    if state.campaign and state.engine.on_budget:
+    if draft.idea:
+        _drop_idea(state, draft.idea)
+    if state.campaign and state.engine.on_budget and draft.drafter != "retest":
         state.campaign.experiments += 1
         state.campaign.since_keep = 0 if kept else state.campaign.since_keep + 1
     if kept and decision.commit:
@@ -208,6 +294,7 @@ def _decide(state: State, experiment: Experiment, decision: Decision) -> None:
             for reading in state.readings
         ]
         state.best, state.tried_trees = decision.commit, {}
+        state.best_value = state.best_value if decision.value is None else decision.value
         if decision.verdict != "simpler":
             state.proven = decision.commit
     elif decision.tree and decision.status != "rejected":

@@ -12,11 +12,14 @@ Level = Literal["info", "success", "warning", "error"]
 Ending = Literal[
     "max_experiments", "max_time", "max_cost", "target", "patience", "exhausted", "stopped", "done", "failed"
 ]
-MessageKind = Literal["pause", "resume", "stop", "skip", "steer"]
-Purpose = Literal["baseline", "screen", "reference", "pair", "total", "warmup", "control", "spoilt"]
+MessageKind = Literal["pause", "resume", "stop", "skip", "steer", "revert", "reproduce"]
+Purpose = Literal["baseline", "screen", "reference", "pair", "total", "review", "warmup", "control", "spoilt"]
+
+NO_MODEL = "none"
+"""As a plan's model: use none, whatever the environment names."""
 
 COUNTED: frozenset[Purpose] = frozenset({"baseline", "screen", "reference", "pair", "total"})
-"""The other runs are recorded, but are no evidence."""
+"""The runs that tell of the best commit and its rivals. A `review` compares two older commits."""
 
 
 class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -89,6 +92,7 @@ class Segment(Struct, frozen=True, kw_only=True):
 class Budget(Struct, frozen=True, kw_only=True, omit_defaults=True):
     max_experiments: int | None = None
     max_seconds: float | None = None
+    max_cost: float | None = None
     target: float | None = None
     patience: int | None = None
 
@@ -98,14 +102,18 @@ class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     budget: Budget = Budget()
     patches: str | None = None
+    agent: str | None = None
     agent_command: str | None = None
+    model: str | None = None
+    cheap_model: str | None = None
     agent_timeout: float | None = None
     overlap: Literal["auto", "on", "off"] | None = None
     memory: bool = True
+    literature: bool = True
 
     @property
     def names_a_drafter(self) -> bool:
-        return bool(self.patches or self.agent_command)
+        return bool(self.patches or self.agent or self.agent_command or self.model)
 
 
 class Draft(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -128,6 +136,13 @@ class Draft(Struct, frozen=True, kw_only=True, omit_defaults=True):
     patch_digest: str | None = None
     checkout: str | None = None
     """The snapshot of the user's edits that it came from."""
+    redoes: str | None = None
+    """The key of the draft that it repairs, or makes again on a newer commit."""
+    attempt: int = 1
+
+    @property
+    def by_agent(self) -> bool:
+        return self.drafter not in ("patch", "ref", "checkout", "retest")
 
     def has_patch_of(self, other: "Draft") -> bool:
         return self.patch is not None and (self.patch, self.patch_digest) == (other.patch, other.patch_digest)
@@ -149,6 +164,10 @@ class Decision(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tree: str | None = None
     change: str = ""
     """A fingerprint of the changed lines, which is the same on any base."""
+    files: tuple[str, ...] = ()
+    """The first few that it changes."""
+    repairable: bool = False
+    """Whether its drafter may see the failure and try again. Nothing of the holdout may be shown."""
     log: str | None = None
     """The output that explains a failure."""
 

@@ -66,6 +66,10 @@ class Bench:
         # Names of equal length: a longer path can change a binary's size and a program's speed.
         return self.tree("a"), self.tree("b")
 
+    def all_trees(self) -> list[Tree]:
+        """With the one for drafting."""
+        return [*self.trees, self.tree("d")]
+
     def tree(self, name: str) -> Tree:
         return Tree(self.git, self._folder / name, self.settings)
 
@@ -85,6 +89,15 @@ class Bench:
     def check(self, tree: Tree, commit: str) -> None:
         self.prepare(tree, commit)
         self._require("checks", self._wrapped(self.settings.checks), tree, commit, self.settings.checks_timeout)
+
+    def profile(self, commit: str, timeout: float) -> str:
+        """The profiler's output, whether or not it succeeded."""
+        tree, log = self.sides(commit, "")[0], new_log("profiler")
+        self.prepare(tree, commit)
+        self.watcher.step("profiling", log)
+        self._run(self._wrapped(self.settings.profiler), tree, self.logs / log, timeout, fresh_seed())
+        output.shorten(self.logs / log)
+        return "\n".join(output.blocks(self.logs / log))
 
     def measure(self, tree: Tree, purpose: Purpose, seed: int, timeout: float, label: str) -> Run:
         """One run of the command in a prepared tree."""

@@ -42,13 +42,22 @@ class LimitBreachedError(Exception):
 
 class PairedSampler:
     def __init__(
-        self, bench: Bench, overseer: Overseer, segment: Segment, best: str, candidate: str, anchor: str
+        self,
+        bench: Bench,
+        overseer: Overseer,
+        segment: Segment,
+        best: str,
+        candidate: str,
+        *,
+        anchor: str = "",
+        purpose: Purpose = "pair",
     ) -> None:
         self.runs: list[Run] = []
         """The counted ones."""
         self._bench = bench
         self._overseer = overseer
         self._segment = segment
+        self._purpose = purpose
         self._best, self._candidate, self._anchor = best, candidate, anchor
         self._reference_tree, self.candidate_tree = bench.sides(best, candidate)
         self._screen_seed = fresh_seed()
@@ -62,11 +71,11 @@ class PairedSampler:
     def best(self) -> float:
         return self._measure([self._best], "reference", self._screen_seed, "running the best commit")[self._best]
 
-    def pair(self, purpose: Purpose = "pair") -> Pair:
-        return self._pair(self._best, purpose)
+    def pair(self) -> Pair:
+        return self._pair(self._best)
 
     def anchor_pair(self) -> Pair:
-        return self._pair(self._anchor, "pair")
+        return self._pair(self._anchor)
 
     def report(self, pairs: int, bayes_factor: float, effect: Effect) -> None:
         self._evidence = f"; so far {self._bench.settings.describe(effect)}"
@@ -84,12 +93,12 @@ class PairedSampler:
             values[commit] = printed[metric]
         return values[self._best], values[self._candidate]
 
-    def _pair(self, reference: str, purpose: Purpose) -> Pair:
+    def _pair(self, reference: str) -> Pair:
         if self._pairs in SWAP_BEFORE and self._bench.settings.noise == "timing":
             self._reference_tree, self.candidate_tree = self.candidate_tree, self._reference_tree
         self._pairs += 1
         order = random.sample([reference, self._candidate], 2)
-        values = self._measure(order, purpose, fresh_seed(), f"pair {self._pairs}{self._evidence}")
+        values = self._measure(order, self._purpose, fresh_seed(), f"pair {self._pairs}{self._evidence}")
         return values[reference], values[self._candidate]
 
     def _measure(self, commits: Sequence[str], purpose: Purpose, seed: int, label: str) -> dict[str, float]:
@@ -152,7 +161,7 @@ class PairedSampler:
         """One run settles an `==` limit, so no proof is spent on a candidate that breaks it."""
         pinned = [limit for limit in self._bench.settings.limits if limit.comparison == "=="]
         for run in runs:
-            for limit in pinned if run.commit == self._candidate and run.purpose != "total" else ():
+            for limit in pinned if run.commit == self._candidate and self._purpose == "pair" else ():
                 if breach := limit.breach(run.metrics, self._segment.baseline.metrics):
                     raise LimitBreachedError(breach)
 
@@ -162,7 +171,7 @@ class PairedSampler:
 
     def _record(self, run: Run) -> None:
         self._overseer.record(run)
-        if run.purpose in COUNTED:
+        if run.purpose in (*COUNTED, self._purpose):
             self.runs.append(run)
 
     def _tree_for(self, commit: str) -> Tree:

@@ -105,6 +105,8 @@ class Tree:
         self._notes = _Notes()
         for folder in (self._own, self.path):
             shutil.rmtree(folder, ignore_errors=True)
+        # Not `worktree prune`, which would also forget the user's worktrees on unmounted disks.
+        self._repository.succeeds("worktree", "remove", "--force", "--force", str(self.path))
 
     def drop_bytecode(self, paths: Iterable[str]) -> None:
         """Python trusts a cache if size and time in whole seconds match, which a quick switch can fake."""

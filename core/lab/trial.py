@@ -12,6 +12,7 @@ from provenloop.core.lab.sampler import LimitBreachedError, Overseer, PairedSamp
 from provenloop.core.lab.scope import Scope
 from provenloop.core.lab.verdict.rule import judge, shows_harm
 from provenloop.core.lab.verdict.values import Effect, Reading, Trial
+from provenloop.core.text import one_line
 
 
 class SkippedError(Exception):
@@ -29,6 +30,8 @@ class Case:
     tried_trees: Mapping[str, int]
     earlier_gains: Sequence[Effect]
     test_harm: bool
+    off_limits: Sequence[str] = ()
+    """Protected on top of the settings."""
 
 
 def examine(bench: Bench, overseer: Overseer, case: Case) -> Decision:
@@ -37,15 +40,15 @@ def examine(bench: Bench, overseer: Overseer, case: Case) -> Decision:
     if refusal := _refusal(case, tree, change):
         return Decision(status="rejected", reason=refusal, tree=tree, change=change.fingerprint)
 
-    sampler = PairedSampler(bench, overseer, case.segment, case.best, case.candidate, case.proven)
+    sampler = PairedSampler(bench, overseer, case.segment, case.best, case.candidate, anchor=case.proven)
     try:
         decision = _judge(bench, sampler, case, change)
         if decision.status == "keep":
             decision = _vet(bench, sampler, case, decision)
     except CommandFailedError as failure:
-        decision = Decision(status="crash", reason=failure.reason, log=failure.log)
+        decision = Decision(status="crash", reason=failure.reason, log=failure.log, repairable=True)
     except LimitBreachedError as breach:
-        decision = Decision(status="checks_failed", reason=str(breach))
+        decision = Decision(status="checks_failed", reason=str(breach), repairable=True)
     except SkippedError:
         decision = Decision(status="discard", reason="skipped by the operator")
 
@@ -58,6 +61,7 @@ def examine(bench: Bench, overseer: Overseer, case: Case) -> Decision:
         flags=(*change.flags(bench.settings.metric), *decision.flags),
         tree=tree,
         change=change.fingerprint,
+        files=tuple(one_line(file.path) for file in change.files[:5]),
     )
 
 
@@ -66,7 +70,8 @@ def _refusal(case: Case, tree: str, change: Change) -> str | None:
         return "it is empty: it changes nothing in the best commit"
     if tree in case.tried_trees:
         return f"it repeats experiment {case.tried_trees[tree]} on the same best commit"
-    return change.refusal(Scope(case.segment.settings, case.segment.scripts))
+    settings = replace(case.segment.settings, protect=(*case.segment.settings.protect, *case.off_limits))
+    return change.refusal(Scope(settings, case.segment.scripts))
 
 
 def _judge(bench: Bench, sampler: PairedSampler, case: Case, change: Change) -> Decision:
@@ -94,7 +99,7 @@ def _vet(bench: Bench, sampler: PairedSampler, case: Case, keep: Decision) -> De
     try:
         for limit in settings.limits:
             if breach := limit.breach(metrics, baseline.metrics):
-                return replace(keep, status="checks_failed", reason=breach)
+                return replace(keep, status="checks_failed", reason=breach, repairable=True)
         if settings.checks:
             bench.check(sampler.candidate_tree, case.candidate)
         if metric := baseline.holdout_metric:
@@ -103,7 +108,10 @@ def _vet(bench: Bench, sampler: PairedSampler, case: Case, keep: Decision) -> De
         elif settings.holdout:
             bench.holdout(sampler.candidate_tree, case.candidate, fresh_seed(), settings.metric)
     except CommandFailedError as failure:
-        return replace(keep, status="checks_failed", reason=failure.reason, log=failure.log)
+        # Only the holdout leaves no log.
+        return replace(
+            keep, status="checks_failed", reason=failure.reason, log=failure.log, repairable=bool(failure.log)
+        )
     return keep
 
 

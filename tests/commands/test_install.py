@@ -27,7 +27,8 @@ def installed(tmp_path_factory):
 
 def provenloop(site, *arguments):
     # -S leaves out the editable install's path file, so only the wheel's copy can be imported.
-    launch = f"import sys; sys.path[:0] = [{str(site)!r}, {sysconfig.get_path('purelib')!r}]; import provenloop.__main__ as m; m.main()"
+    paths = [str(site), sysconfig.get_path("purelib")]
+    launch = f"import sys; sys.path[:0] = {paths!r}; import provenloop.__main__ as m; m.main()"
     return subprocess.run(
         [sys.executable, "-S", "-c", launch, *arguments], cwd="/", capture_output=True, text=True, check=False
     )

@@ -9,7 +9,8 @@ from provenloop.core.errors import UsageError
 from provenloop.core.limits import Limit
 from provenloop.core.settings import Settings, load_settings, make_settings, save_settings
 
-CLEAN = "version: 1\ngoal: Go fast\ncommand: ./b.sh\nmetric: ms\ndirection: lower\nmin_effect: 2%\nwarmup: off\nscope: [src]\n"
+CLEAN = "version: 1\ngoal: Go fast\ncommand: ./b.sh\nmetric: ms\ndirection: lower\n"
+CLEAN += "min_effect: 2%\nwarmup: off\nscope: [src]\n"
 REQUIRED = {"goal": "g", "command": "c", "metric": "m", "direction": "lower"}
 
 

@@ -143,7 +143,8 @@ def test_a_coarse_clock_is_not_taken_for_exact(project):
 def test_a_slow_first_run_gets_an_uncounted_warm_up_after_each_change_of_commit(project):
     project.commit(
         {
-            "bench.sh": 'cmp -s value cache && extra=0 || extra=900\ncp value cache\necho "METRIC size=$(( $(cat value) + extra ))"\n'
+            "bench.sh": "cmp -s value cache && extra=0 || extra=900\ncp value cache\n"
+            'echo "METRIC size=$(( $(cat value) + extra ))"\n'
         }
     )
 

@@ -29,7 +29,8 @@ def test_a_command_that_ignores_sigterm_is_dead_when_the_run_returns(run, tmp_pa
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands escaped processes to the supervisor")
 def test_children_that_hold_the_pipe_or_leave_the_group_do_not_outlive_the_run(run, tmp_path):
     ended = run(
-        "sleep 600 & echo $! > pids; setsid sh -c 'echo $$ >> pids; touch up; exec sleep 600' & until [ -e up ]; do :; done; echo done"
+        "sleep 600 & echo $! > pids; setsid sh -c 'echo $$ >> pids; touch up; exec sleep 600' & "
+        "until [ -e up ]; do :; done; echo done"
     )
     assert (ended.failure, (tmp_path / "log").read_text()) == (None, "done\n")
     assert [is_alive(pid) for pid in pids(tmp_path)] == [False, False]

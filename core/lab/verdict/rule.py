@@ -23,9 +23,30 @@ def judge(sampler: Sampler, rule: Rule, trial: Trial, history: Sequence[Reading]
     return _Hearing(sampler, rule, trial, history).decide()
 
 
+def confirm(sampler: Sampler, rule: Rule, trial: Trial, history: Sequence[Reading]) -> Judgement:
+    """`judge` for a change that was kept before: no screen, and never the one-run rule."""
+    rigor = "standard" if rule.rigor == "quick" else rule.rigor
+    return _Hearing(sampler, replace(rule, rigor=rigor), trial, history).by_pairs(None)
+
+
 def total(pair: Callable[[], Pair], rule: Rule, pairs: int) -> Effect:
     """Best minus baseline, where `pair` gives (baseline, best). A fixed count keeps the interval honest."""
     return paired_effect([pair() for _ in range(max(1, pairs))], rule)
+
+
+def is_dispensable(pair: Callable[[], Pair], rule: Rule, claimed: Effect) -> bool:
+    """Whether leaving a keep out is shown to cost under half of what it claimed. `pair` gives (with, without)."""
+    pairs = [pair()]
+    margin = abs(claimed.estimate) / 2
+    if rule.noise == "timing" and claimed.relative is not None:
+        margin = abs(claimed.relative * pairs[0][0]) / 2
+    sign = 1 if rule.direction == "lower" else -1
+    for count in (2,) if rule.noise == "none" else (4, 8):
+        pairs += [pair() for _ in range(count - len(pairs))]
+        effect = paired_effect(pairs, rule)
+        if sign * effect.estimate >= margin:
+            return False
+    return effect.low is not None and effect.high is not None and max(sign * effect.low, sign * effect.high) < margin
 
 
 def shows_harm(pair: Callable[[], Pair], rule: Rule) -> Judgement:
@@ -54,11 +75,11 @@ class _Hearing:
             return self._by_one_run()
         if self.rule.noise == "seed":
             # Nothing drifts and a shared seed cancels noise, so the first pair is the best screen there is.
-            return self._by_pairs(None)
+            return self.by_pairs(None)
         seen = {reading.value for reading in self.history if reading.commit == self.trial.best}
         if self.rule.noise == "none" and len(seen) <= 1:
-            return self._by_repeat() or self._by_pairs(None)
-        return self._by_pairs(screen(self.sampler, self.rule, self.trial.best, self.history, self._required))
+            return self._by_repeat() or self.by_pairs(None)
+        return self.by_pairs(screen(self.sampler, self.rule, self.trial.best, self.history, self._required))
 
     def _by_one_run(self) -> Judgement:
         runs = self._one_run()
@@ -82,7 +103,7 @@ class _Hearing:
             return None
         return self._judgement(verdict, paired_effect([runs, runs], self.rule), None, reason)
 
-    def _by_pairs(self, first: Screen | None) -> Judgement:
+    def by_pairs(self, first: Screen | None) -> Judgement:
         """Asks in turn: better? simpler? worse? The screen picks the questions and is no evidence."""
         if first is None or first.promising:
             outcome = self.against_best.prove(self._required)
