@@ -66,6 +66,8 @@ def editing(name: str) -> Callable[[Request], Answer]:
     """Has the program overwrite size.py with its own tool, and then sign off."""
 
     def answer(request: Request) -> Answer:
+        if "Reply with one JSON object" in request.prompt:
+            return json.dumps({"ideas": [{"title": "Lower the size", "assertion": "A lower size is smaller."}]})
         if name == "aider":
             return f"size.py\n```\n{NEW_CONTENT}```\n\n{FINAL_MESSAGE}"
         calls = {

@@ -19,7 +19,7 @@ class Judgement:
 
 
 def run(project, agent, status=0):
-    flags = ["--headless", "--max-experiments", 1, "--agent", agent.name, "--model", agent.model]
+    flags = ["--headless", "--no-literature", "--max-experiments", 1, "--agent", agent.name, "--model", agent.model]
     return project.cli("run", *flags, status=status, timeout=240)
 
 

@@ -11,6 +11,7 @@ from provenloop.core.agents.connect import connect
 from provenloop.core.agents.model import BadReplyError, ModelRefusedError, ModelUnavailableError, Step, Usage
 from provenloop.core.agents.models import names
 from provenloop.core.agents.models.replies import LONGEST_MATERIAL
+from provenloop.core.errors import UsageError
 from tests.support.drafting import StoppedError
 from tests.support.model_server import KEY, HttpError, ModelServer
 
@@ -97,6 +98,17 @@ def test_a_server_without_schemas_is_asked_in_words_from_then_on(server, status)
     assert [model.ask(STEP, "", Judgement), model.ask(STEP, "", Judgement)] == [Judgement(True)] * 2
     assert len(server.requests) == 3
     assert '"supported"' in server.requests[-1].instructions
+
+
+def test_the_user_can_cap_replies(server, heard, monkeypatch):
+    server.script(YES)
+    monkeypatch.setenv("PROVENLOOP_REPLY_TOKENS", "200")
+    ask(heard)
+    assert server.requests[0].body["max_completion_tokens"] == 200
+
+    monkeypatch.setenv("PROVENLOOP_REPLY_TOKENS", "many")
+    with pytest.raises(UsageError, match="not a number of tokens"):
+        ask(heard)
 
 
 def test_the_cap_on_a_local_reply_is_dropped_if_the_server_objects(server, heard):

@@ -19,7 +19,7 @@ from pydantic_ai.usage import RequestUsage
 from provenloop.core.agents.model import ModelListener, Usage
 from provenloop.core.agents.models import failures
 from provenloop.core.agents.models.names import Endpoint
-from provenloop.core.agents.models.patience import OutageError, call_seconds, persist
+from provenloop.core.agents.models.patience import OutageError, call_seconds, limit_from, persist
 from provenloop.core.lab.runner import TICK_SECONDS
 from provenloop.core.text import duration
 
@@ -36,7 +36,8 @@ class Client:
         self.endpoint = endpoint
         self._model = _build(endpoint)
         self._seconds = call_seconds()
-        self._caps_replies = endpoint.is_local
+        usual = LOCAL_REPLY_TOKENS if endpoint.is_local else 0
+        self._reply_tokens = int(limit_from("PROVENLOOP_REPLY_TOKENS", "tokens") or usual)
 
     @property
     def knows_cost(self) -> bool:
@@ -62,8 +63,8 @@ class Client:
         self, messages: Sequence[ModelMessage], parameters: models.ModelRequestParameters, listener: ModelListener
     ) -> ModelResponse:
         settings = ModelSettings(max_retries=0, timeout=self._seconds + 1)
-        if self._caps_replies:
-            settings["max_tokens"] = LOCAL_REPLY_TOKENS
+        if self._reply_tokens:
+            settings["max_tokens"] = self._reply_tokens
         if parameters.function_tools and self.endpoint.provider == "anthropic":
             settings["cache"] = True
         request = model_request(self._model, messages, model_settings=settings, model_request_parameters=parameters)
@@ -83,7 +84,7 @@ class Client:
         except (exceptions.AgentRunError, exceptions.UserError) as error:
             # vLLM refuses a cap that is more than what is left of the context.
             if "max_tokens" in settings and re.search(r"max_(completion_)?tokens|in the completion", str(error)):
-                self._caps_replies = False
+                self._reply_tokens = 0
                 return self._attempt(messages, parameters, listener)
             raise failures.sort(error, self.endpoint) from None
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import time
 from collections.abc import Callable
 from typing import TypeVar
@@ -29,13 +30,15 @@ class OutageError(Exception):
 
 def call_seconds() -> float:
     """After this long without an answer, the server counts as stalled."""
-    try:
-        seconds = float(os.environ.get("PROVENLOOP_MODEL_TIMEOUT") or CALL_SECONDS)
-    except ValueError:
-        seconds = 0.0
-    if not 0 < seconds <= 86400:
-        raise UsageError("PROVENLOOP_MODEL_TIMEOUT is not a number of seconds.", fix="Set it to 600, say, or unset it.")
-    return seconds
+    return limit_from("PROVENLOOP_MODEL_TIMEOUT", "seconds") or CALL_SECONDS
+
+
+def limit_from(variable: str, unit: str) -> float | None:
+    if not (text := os.environ.get(variable, "").strip()):
+        return None
+    if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", text) or not float(text):
+        raise UsageError(f"{variable} is not a number of {unit}.", fix="Set it to 600, say, or unset it.")
+    return float(text)
 
 
 def persist(call: Callable[[], Result], listener: ModelListener) -> Result:
