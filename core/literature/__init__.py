@@ -1,0 +1,1 @@
+"""From a question to a cited report and to verified claims."""

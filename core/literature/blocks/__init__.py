@@ -1,0 +1,1 @@
+"""The blocks of a search. Each works with or without a model."""

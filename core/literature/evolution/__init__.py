@@ -1,0 +1,1 @@
+"""The search strategy, the fixed judge, and the step that improves the one by the other."""

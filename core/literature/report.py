@@ -1,0 +1,72 @@
+"""A search's report as Markdown and as a page. Text from sources and models stays text in both."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from provenloop.core.literature.blocks.synthesise import Written
+from provenloop.core.literature.citations import Statement
+from provenloop.core.literature.values import ChannelOutcome, Source
+
+BACKGROUND = "From the model's own knowledge; no source was checked."
+_MARKUP = re.compile(r"[\\`*\[\]<>|~$]|(?<!\w)_|_(?!\w)|&(?=#?\w+;)|^[#+-]")
+
+
+@dataclass(frozen=True)
+class Report:
+    question: str
+    written: Written
+    sources: Sequence[Source]
+    channels: Sequence[ChannelOutcome]
+    notes: Sequence[str]
+
+    @property
+    def preface(self) -> str:
+        if not any(channel.answered for channel in self.channels):
+            return "No channel answered, so this says nothing about what exists."
+        if not self.sources:
+            return "The channels that answered had nothing relevant."
+        if self.written.author:
+            return f"Written by {self.written.author}. Each cited statement comes with words found in its source."
+        return "This report is extractive: no model wrote it, and each line is a sentence from the source it cites."
+
+    def markdown(self) -> str:
+        parts = [f"# {_escaped(self.question)}", _escaped(self.preface)]
+        for section in self.written.sections:
+            parts += [f"## {_escaped(section.heading)}", "\n".join(map(self._line, section.statements))]
+        sources = [f"{s.number}. {_escaped(reference(s))} <{s.url}>" for s in self.sources]
+        channels = [
+            f"- {c.name}: {c.outcome}{f' ({c.hits})' * bool(c.hits)}. {_escaped(c.detail)}" for c in self.channels
+        ]
+        lists = {
+            "Open questions": [f"- {_escaped(question)}" for question in self.written.open_questions],
+            "Sources": sources,
+            "Channels": [line.rstrip() for line in channels],
+            "Notes": [f"- {_escaped(note)}" for note in self.notes],
+        }
+        parts += [part for heading, lines in lists.items() if lines for part in (f"## {heading}", "\n".join(lines))]
+        return "\n\n".join(parts) + "\n"
+
+    def html(self) -> str:
+        import jinja2
+
+        page = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
+        template = jinja2.Template(page, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+        return str(template.render(report=self, reference=reference, background=BACKGROUND))
+
+    def _line(self, statement: Statement) -> str:
+        text, marks = _escaped(statement.text), "".join(f" [{number}]" for number in statement.sources)
+        if not statement.sources:
+            return f"- {text} *({BACKGROUND})*"
+        return f"- {text}{marks}" if self.written.author else f"- “{text}”{marks}"
+
+
+def reference(source: Source) -> str:
+    authors = ", ".join(source.authors) if len(source.authors) <= 3 else f"{source.authors[0]} et al"
+    parts = (source.title, authors, ", ".join(filter(None, (source.venue, str(source.year or "")))))
+    return " ".join(part if part.endswith((".", "?", "!")) else f"{part}." for part in parts if part)
+
+
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(lambda mark: f"\\{mark[0]}", text)

@@ -1,0 +1,142 @@
+"""Sending queries to many channels at once. A channel that fails or hangs costs only its own results."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, wait
+from dataclasses import dataclass, field
+from functools import partial
+
+from msgspec import Struct
+
+from provenloop.core.keys import redact
+from provenloop.core.literature import cache
+from provenloop.core.literature.channels.channel import Channel, tidied
+from provenloop.core.literature.deadline import POLL, Deadline, StoppedError, TimeUpError
+from provenloop.core.literature.net.addresses import OFFLINE_DETAIL
+from provenloop.core.literature.net.http import ChannelError
+from provenloop.core.literature.net.service import Service
+from provenloop.core.literature.values import ChannelOutcome, ChannelProgress, OnProgress, Source
+from provenloop.core.text import one_line
+
+
+class Query(Struct, frozen=True):
+    channel: str
+    text: str
+    pattern: str = ""  # what it came from: a pattern of the strategy, the model or a lesson
+    weight: float = 1.0
+
+
+class Hits(Struct, frozen=True):
+    query: Query
+    sources: tuple[Source, ...]
+    seconds: float = 0.0  # as first recorded, also when it comes from the cache
+
+
+class Searched(Struct, frozen=True):
+    hits: tuple[Hits, ...] = ()
+    channels: tuple[ChannelOutcome, ...] = ()
+
+
+@dataclass
+class _Errand:
+    """One channel's queries, asked in turn until one fails."""
+
+    channel: Channel
+    service: Service
+    queries: list[Query]
+    hits: list[Hits] = field(default_factory=list)
+    failure: ChannelError | None = None
+    asked: bool = False
+    started: float = field(default_factory=time.monotonic)
+
+    def outcome(self, hits: Sequence[Hits], failure: ChannelError | None) -> ChannelOutcome:
+        count = len({source.url for found in hits for source in found.sources})
+        return ChannelOutcome(
+            name=self.channel.name,
+            outcome="hits" if count else failure.outcome if failure else "empty",
+            detail=one_line(redact(failure.cause), 300) if failure else "",
+            hits=count,
+            queries=len(hits) + bool(failure),
+            seconds=round(time.monotonic() - self.started, 3),
+        )
+
+
+@dataclass(frozen=True)
+class Searcher:
+    channels: Sequence[Channel]
+    limit: int
+    max_age: float = cache.DAY
+    insist: bool = False
+    """Ask even a channel that is resting after repeated failures."""
+
+    def run(self, queries: Sequence[Query], deadline: Deadline, progress: OnProgress | None = None) -> Searched:
+        """`progress` is called on this thread only."""
+        errands = [
+            _Errand(channel, channel.connect(deadline), own)
+            for channel in self.channels
+            if (own := [query for query in queries if query.channel == channel.name])
+        ]
+        running = {Deadline.after(1, deadline.stop).start(partial(self._serve, e)): e for e in errands}
+        ended: dict[str, tuple[list[Hits], ChannelOutcome]] = {}
+        while running:
+            done = wait(running, min(POLL, deadline.left), FIRST_COMPLETED).done
+            if deadline.stop.is_set():
+                raise StoppedError
+            for future in done if deadline.left else list(running):
+                errand = running.pop(future)
+                late = ChannelError("timeout", "It had not answered by the time limit.")
+                failure, hits = errand.failure if future.done() else late, list(errand.hits)
+                outcome = errand.outcome(hits, failure)
+                ended[outcome.name] = hits, outcome
+                if errand.asked:
+                    cache.keep_standing(errand.channel, outcome, failure.rest if failure else 0)
+                if progress:
+                    progress(ChannelProgress(channel=outcome, done=len(ended), total=len(errands)))
+        ordered = [ended[errand.channel.name] for errand in errands]
+        return Searched(tuple(one for hits, _ in ordered for one in hits), tuple(outcome for _, outcome in ordered))
+
+    def _serve(self, errand: _Errand) -> None:
+        try:
+            for query in errand.queries:
+                answer = self._answer(errand, query.text)
+                errand.hits.append(Hits(query, answer.sources, answer.seconds))
+        except ChannelError as error:
+            errand.failure = error
+
+    def _answer(self, errand: _Errand, query: str) -> cache.Answer:
+        channel, service = errand.channel, errand.service
+        cached = not channel.stays_on_machine
+        if cached and (known := cache.answer(channel, query, self.limit, self.max_age)):
+            return known
+        if not errand.asked:
+            self._refuse_early(channel, service)
+        errand.asked, started = True, time.monotonic()
+        sources = guarded(lambda: [tidied(s, channel.name) for s in channel.search(service, query, self.limit)])
+        answer = cache.Answer(tuple(filter(None, sources))[: self.limit], time.monotonic() - started, time.time())
+        if cached:
+            cache.keep_answer(channel, query, self.limit, answer)
+        return answer
+
+    def _refuse_early(self, channel: Channel, service: Service) -> None:
+        if not channel.reachable:
+            raise ChannelError("blocked", OFFLINE_DETAIL)
+        if channel.needs_key and not service.key:
+            raise ChannelError("needs_key", f"Set {channel.key_variable}.")
+        if not channel.stays_on_machine and (standing := cache.standing(channel)):
+            rest = (standing.asked_until if self.insist else standing.resting_until) - time.time()
+            if rest > 0:
+                outcome = "limited" if standing.last.answered else standing.last.outcome
+                raise ChannelError(outcome, f"Left alone for another {rest:.0f} s. {standing.last.detail}")
+
+
+def guarded(work: Callable[[], cache.Stored]) -> cache.Stored:
+    """Whatever goes wrong in reading a reply, or in a user's channel, is that channel's outcome."""
+    try:
+        return work()
+    except (ChannelError, StoppedError):
+        raise
+    except TimeUpError:
+        raise ChannelError("timeout", "It did not answer in time.") from None
+    except Exception as error:  # noqa: BLE001
+        cause = f"The reply could not be read ({type(error).__name__}: {one_line(redact(str(error)), 120)})."
+        raise ChannelError("malformed", cause) from None

@@ -1,0 +1,67 @@
+"""The words that carry a question, and how far a text covers them. Pure."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import pairwise
+
+from provenloop.core.memory.words import STOP_WORDS, words
+
+_FILLERS = """about after all also any anyone anything available been before being best between both but could did done
+each etc exist exists far find get given had he her here his i just know known like literature make makes many may me
+might more most much must my no not one only other our out over paper papers possible s same she should some such t
+tell them they those through under up us use used using very via want way ways where whether while who would you your"""
+_IGNORED = STOP_WORDS | frozenset(_FILLERS.split())
+_ENDING = re.compile(r"(?<=\w{3})(?:i[sz]ations?|ations?|ingly|ings?|ions?|ities|ity|ies|ied|ed|es|ly|al|(?<!s)s|e|y)$")
+_SENTENCE_END = re.compile(
+    r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bal\.)(?<!\bvs\.)(?<!\bFig\.)(?<=[.!?])\s+|(?<=。)|\n\s*\n|\n(?=\s*[-*#] )"
+)
+
+
+def keywords(text: str) -> list[str]:
+    """Distinct, in the order written."""
+    return list(dict.fromkeys(word for word in words(text) if word not in _IGNORED))
+
+
+def core_words(text: str, count: int = 4) -> list[str]:
+    """For services that want every word to match. Long words tend to be the specific ones."""
+    every = keywords(text)
+    acronyms = {word.casefold() for word in re.findall(r"\b\w*(?:[A-Z]\w*[A-Z]|[a-zA-Z]\d)\w*", text)}
+    chosen = sorted(every, key=lambda word: (word not in acronyms, -len(word)))[:count]
+    return [word for word in every if word in chosen]
+
+
+def phrases(text: str) -> list[str]:
+    """Pairs of keywords that stand side by side."""
+    every = words(text)
+    pairs = pairwise(every)
+    return list(dict.fromkeys(f'"{one} {other}"' for one, other in pairs if not {one, other} & _IGNORED))
+
+
+@lru_cache(maxsize=2**16)
+def stem(word: str) -> str:
+    return _ENDING.sub("", word)
+
+
+@lru_cache(maxsize=4096)
+def stems(text: str) -> frozenset[str]:
+    return frozenset(map(stem, keywords(text)))
+
+
+def coverage(question: str, text: str) -> float:
+    """The share of the question's keywords that the text has."""
+    wanted = stems(question)
+    return len(wanted & stems(text)) / len(wanted) if wanted else 0.0
+
+
+def shared_words(texts: Iterable[str], known: str, count: int) -> list[str]:
+    """The words beyond `known` that most of the texts have. One text alone can contribute none."""
+    seen = Counter(word for text in texts for word in keywords(text) if word.isalpha() and 3 < len(word) < 25)
+    fresh = [word for word, times in seen.items() if times > 1 and stem(word) not in stems(known)]
+    return sorted(fresh, key=lambda word: (-seen[word], -len(word), word))[:count]
+
+
+def sentences(text: str) -> Sequence[str]:
+    parts = (" ".join(part.split()) for part in _SENTENCE_END.split(text))
+    return [part.removeprefix("- ").removeprefix("* ") for part in parts if part and not part.startswith("#")]
