@@ -16,15 +16,18 @@ from provenloop.core.journal.reader import Reader, entries
 from provenloop.core.journal.state import Experiment, State
 from provenloop.core.journal.values import Run, Segment
 from provenloop.core.keys import redact
+from provenloop.core.knowledge import Knowledge
 from provenloop.core.lab.verdict.values import Effect
 from provenloop.core.memory.model import Claim
+from provenloop.core.suggestions import Suggestion, suggest_settings
 from provenloop.core.views import ExperimentRow, SessionStatus, row_of, status_of
+from provenloop.core.visits import Visit
 from provenloop.core.workspace import Workspace
 
 if TYPE_CHECKING:
     from provenloop.core.memory.store import Memory
 
-__all__ = ["Activity", "Overview"]
+__all__ = ["Activity", "Lookout", "Overview", "Suggestion", "Visit", "suggest_settings"]
 
 POLL_SECONDS = 0.25
 OUTPUT_SECONDS = 0.5
@@ -45,6 +48,8 @@ class Activity(Struct, frozen=True, kw_only=True):
 class Overview(Struct, frozen=True, kw_only=True):
     """Everything that the console shows, at one moment. A part that has not changed is the same object as before."""
 
+    is_read: bool = False
+    """False only for an overview that `watch` did not give."""
     alive: bool = False
     status: SessionStatus | None = None
     segment: Segment | None = None
@@ -55,6 +60,13 @@ class Overview(Struct, frozen=True, kw_only=True):
     lines: tuple[Line, ...] = ()
     claims: tuple[Claim, ...] | None = None
     """None until memory has been read."""
+
+
+class Lookout(Knowledge):
+    """Watches and changes memory through one copy of the cards, so that it need not read its own changes back."""
+
+    def watch(self, until: threading.Event) -> Iterator[Overview]:
+        return watch(self._workspace, self._memory, until)
 
 
 def watch(workspace: Workspace, memory: "Memory", until: threading.Event) -> Iterator[Overview]:
@@ -76,7 +88,7 @@ class _JournalWatch:
         self._workspace = workspace
         self._reader = Reader(workspace.journal)
         self._seen: Hashable = None
-        self._decided: list[Experiment] = []
+        self._amendments = 0
         self.state = self._reader.state
 
     def update(self, overview: Overview) -> Overview:
@@ -92,6 +104,7 @@ class _JournalWatch:
         lines = tuple(state.lines)
         return replace(
             overview,
+            is_read=True,
             alive=alive,
             status=status,
             segment=state.segment if status else None,
@@ -102,12 +115,10 @@ class _JournalWatch:
         )
 
     def _rows(self, rows: tuple[ExperimentRow, ...]) -> tuple[ExperimentRow, ...]:
-        decided, known = self.state.decided, self._decided
-        if decided == known:
-            return rows
-        self._decided = list(decided)
-        standing = rows if decided[: len(known)] == known else ()
-        return (*standing, *map(row_of, decided[len(standing) :]))
+        state = self.state
+        if self._amendments != state.amendments:
+            self._amendments, rows = state.amendments, ()
+        return (*rows, *map(row_of, state.decided[len(rows) :])) if len(rows) < len(state.decided) else rows
 
     def _activity(self, alive: bool, output: str) -> Activity:
         state, engine = self.state, self.state.engine
@@ -176,8 +187,9 @@ class _MemoryWatch:
 def _gain(state: State, status: SessionStatus) -> str:
     if status.total:
         return status.total.words
-    decisions = (e.decision for e in state.decided if e.segment == status.segment and e.decision)
-    effects = [decision.effect for decision in decisions if decision.status == "keep" and decision.effect]
+    effects = [
+        e.decision.effect for e in state.keeps if e.segment == status.segment and e.decision and e.decision.effect
+    ]
     if not effects or status.best_commit == status.baseline_commit:
         return ""
     return state.segment.settings.describe(_sum_of(effects, status.baseline))

@@ -1,28 +1,46 @@
 """The console: it wires the session, the screens and the keys together."""
 
-import asyncio
-import signal
 import threading
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
-from textual.app import App
-from textual.binding import BindingType
+from textual import events
+from textual.app import App, SystemCommand
 from textual.message import Message
+from textual.screen import Screen
 
 from provenloop.core import api
-from provenloop.tui import look
+from provenloop.tui import look, palette, terminal
 from provenloop.tui.attention import Attention
-from provenloop.tui.engine_host import EngineHost
+from provenloop.tui.controls import Controls
 from provenloop.tui.errands import Errands
 from provenloop.tui.failures import explain
-from provenloop.tui.screens.claim import ClaimScreen, VerifyScreen
-from provenloop.tui.screens.dialogs import Choice, Field, Form, Option, explained
+from provenloop.tui.indexing import Indexer
+from provenloop.tui.screens.browser import TABS
+from provenloop.tui.screens.card import CardScreen
+from provenloop.tui.screens.claim import ClaimScreen
+from provenloop.tui.screens.dialogs import Choice, Option, explained
 from provenloop.tui.screens.experiment import ExperimentScreen
 from provenloop.tui.screens.help import Help
+from provenloop.tui.screens.ideas import IdeasScreen
+from provenloop.tui.screens.leads import ContradictionsScreen, TransfersScreen
+from provenloop.tui.screens.lineage import LineageScreen
 from provenloop.tui.screens.main import MainScreen
+from provenloop.tui.screens.memory import SearchScreen, StateScreen
 from provenloop.tui.screens.overlay import OverlayScreen
 from provenloop.tui.screens.page import Page
+from provenloop.tui.screens.proof import ProofScreen
+from provenloop.tui.screens.verify import VerifyScreen
+
+_PLACES: dict[str, Callable[[], Page]] = {
+    "verify": VerifyScreen,
+    "ideas": IdeasScreen,
+    "contradictions": ContradictionsScreen,
+    "transfers": TransfersScreen,
+    "search": SearchScreen,
+    "lineage": LineageScreen,
+}
 
 
 @dataclass
@@ -36,10 +54,10 @@ class SessionChanged(Message):
 class Console(App[None], inherit_bindings=False):
     """With `to_prove` it first proves those settings; with `plan` it runs the loop; otherwise it only watches."""
 
+    TITLE = "provenloop"
     CSS_PATH = "console.tcss"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
-    BINDINGS: ClassVar[list[BindingType]] = []
 
     def __init__(
         self, session: api.Session, *, plan: api.Plan | None = None, to_prove: dict[str, Any] | None = None
@@ -49,106 +67,226 @@ class Console(App[None], inherit_bindings=False):
         self.overview = api.Overview()
         self.failure: api.ProvenloopError | None = None
         """For the command to print once the terminal is restored."""
-        self.errands = Errands(self, api.Knowledge(session.root), self.show_failure)
-        self.host = EngineHost(self.errands)
-        self.attention = Attention()
+        visit = api.Visit.load(session.root)
+        self._lookout = api.Lookout(session.root)
+        self.errands = Errands(self, self._lookout, self.show_failure)
+        self.controls = Controls(self)
+        self.indexer = Indexer(self.errands)
+        self.attention = Attention(visit)
         self._plan, self._to_prove = plan, to_prove
-        self._closing_down = threading.Event()
+        self._shortcut, self._shortcut_problem = terminal.shortcut()
+        self._unwatched = threading.Event()
+        self._terminal_title = ""
         self.animation_level = "none"
         self.register_theme(look.DARK)
         self.register_theme(look.LIGHT)
-        self.theme = look.DARK.name
+        default = look.LIGHT if terminal.has_light_background() else look.DARK
+        self.theme = visit.theme if visit.theme in self.available_themes else default.name
+
+    def run(self, **options: Any) -> None:
+        with terminal.ending_on_signals(self._end):
+            try:
+                super().run(**options)
+            finally:
+                self._wind_down()
+
+    def get_default_screen(self) -> MainScreen:
+        return MainScreen()
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        return palette.commands(self.pages[-1])
+
+    def on_mount(self) -> None:
+        self._write(terminal.SAVE_TITLE)
+        self.install_screen(OverlayScreen(), "overlay")
+        if self._shortcut and self._shortcut != terminal.DEFAULT_SHORTCUT:
+            self.set_keymap({"overlay": self._shortcut})
+        if self._shortcut_problem:
+            self.warn(self._shortcut_problem)
+        threading.Thread(target=self._follow, daemon=True).start()
+        self.set_interval(1, self._tick)
+        if self._to_prove:
+            self.push_screen(ProofScreen(self._to_prove, self._plan))
+        elif self._plan is not None:
+            self.controls.run(self._plan)
+
+    def on_unmount(self) -> None:
+        self._wind_down()
+
+    def exit(self, *args: Any, **options: Any) -> None:
+        self._write(terminal.RESTORE_TITLE)
+        super().exit(*args, **options)
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.MouseDown):
+            self.attention.note_presence()
+        elif isinstance(event, events.AppBlur):
+            self.attention.note_presence()
+            self.attention.is_away = True
+        await super().on_event(event)
+
+    def on_session_changed(self, message: SessionChanged) -> None:
+        before, overview = self.overview, message.overview
+        self.overview = overview
+        if not self.pages:
+            return
+        if self.attention.update(overview):
+            self.bell()
+        if self._terminal_title != (title := self.attention.title):
+            self._terminal_title = title
+            self._write(terminal.title(title))
+        self.controls.follow(overview)
+        self.indexer.follow(overview)
+        if (page := self.pages[-1]).is_mounted:
+            page.catch_up()
+            if _standing(before) != _standing(overview):
+                page.refresh_bindings()
+
+    # What the screens call.
 
     @property
     def pages(self) -> list[Page]:
         return [screen for screen in self.screen_stack if isinstance(screen, Page)]
 
-    def get_default_screen(self) -> MainScreen:
-        return MainScreen()
-
-    def on_mount(self) -> None:
-        self.install_screen(OverlayScreen(), "overlay")
-        threading.Thread(target=self._follow, daemon=True).start()
-        self.set_interval(1, lambda: self.pages[-1].masthead.tick())
-        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, self.exit)
-        if settings := self._to_prove:
-            self.host.start(
-                lambda stop: self.session.init(settings, stop=stop), lambda _: self._run(), self._engine_failed
-            )
-        else:
-            self._run()
-
-    def on_unmount(self) -> None:
-        self._closing_down.set()
-        self.host.stop_and_wait()
-        self.errands.finish()
-
-    def _run(self) -> None:
-        if (plan := self._plan) is not None:
-            self.host.start(lambda stop: self.session.run(plan, stop=stop), lambda _: None, self._engine_failed)
-
-    def _engine_failed(self, error: Exception) -> None:
-        self.failure = explain(error)
-        self.show_failure(self.failure)
-
-    def _follow(self) -> None:
-        for overview in self.session.watch(self._closing_down):
-            self.post_message(SessionChanged(overview))
-
-    def on_session_changed(self, message: SessionChanged) -> None:
-        self.overview = message.overview
-        if (page := self.pages[-1]).is_mounted:
-            page.catch_up()
-            page.refresh_bindings()
-
-    def show_failure(self, error: Exception) -> None:
-        self.push_screen(Choice("Error", explained(explain(error)), [Option("escape", "close")], "error"))
+    def say(self, text: str) -> None:
+        """Acknowledges an action, for a few seconds."""
+        self.attention.say(api.redact(text))
+        self._tick()
 
     def warn(self, text: str) -> None:
-        self.notify(api.one_line(api.redact(text), 500), severity="warning", markup=False)
+        self.notify(api.one_line(api.redact(text), 500), severity="warning", markup=False, timeout=8)
+
+    def show_failure(self, error: Exception) -> None:
+        self.bell()
+        self.push_screen(Choice("Error", explained(explain(error)), [Option("escape", "close")], "error"))
+
+    def claim(self, id: str | None) -> api.Claim | None:
+        return next((claim for claim in self.overview.claims or () if claim.id == id), None)
 
     def open_claim(self, claim: api.Claim) -> None:
         self.push_screen(ClaimScreen(claim))
 
+    def open_card(self, id: str) -> None:
+        if claim := self.claim(id):
+            self.open_claim(claim)
+        else:
+            self.errands.on_memory(lambda memory: memory.card(id), lambda card: self.push_screen(CardScreen(card)))
+
     def open_state(self, state: api.ClaimState) -> None:
-        self.push_screen(VerifyScreen())
+        self.push_screen(StateScreen(state))
 
     def open_experiment(self, number: int) -> None:
+        self.attention.note_review(number)
         self.push_screen(ExperimentScreen(number))
 
+    def go_home(self) -> None:
+        self._return_to(self.pages[0])
+
+    # The keys that apply everywhere.
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        state = self.overview.status.state if self.overview.status else None
-        return {
+        is_alive, state = _standing(self.overview)
+        possible = {
+            "start": not is_alive,
             "pause": state == "running",
             "resume": state in ("paused", "pausing"),
-            "start": not self.overview.alive,
-        }.get(action, True)
+            "overlay_key": self._shortcut is not None,
+            "overlay_alias": self._shortcut == terminal.DEFAULT_SHORTCUT,
+        }
+        return possible.get(action, True)
 
     async def action_overlay(self) -> None:
-        await (self.pop_screen() if isinstance(self.screen, OverlayScreen) else self.push_screen("overlay"))
+        overlay = self.get_screen("overlay")
+        if overlay in self.screen_stack:
+            self._return_to(self.screen_stack[self.screen_stack.index(overlay) - 1])
+        else:
+            await self.push_screen(overlay)
 
-    async def action_overlay_too(self) -> None:
-        await self.action_overlay()
+    action_overlay_key = action_overlay_alias = action_overlay
 
-    async def action_verify(self) -> None:
-        await self.push_screen(VerifyScreen())
+    async def action_go(self, place: str) -> None:
+        if page := next((page for page in self.pages if page.place == place), None):
+            self._return_to(page)
+        elif place in TABS and self.pages[-1].place in TABS:
+            await self.switch_screen(_PLACES[place]())
+        else:
+            await self.push_screen(_PLACES[place]())
+
+    def action_review(self) -> None:
+        if number := self.attention.unreviewed:
+            self.open_experiment(number)
+        else:
+            self.say("No keep is waiting for review.")
+
+    async def action_start(self) -> None:
+        await self.push_screen(self.controls.start_form())
+
+    def action_pause(self) -> None:
+        self.controls.tell("pause")
+
+    def action_resume(self) -> None:
+        self.controls.tell("resume")
+
+    def action_tell(self, kind: api.MessageKind) -> None:
+        self.controls.tell(kind)
+
+    def action_say(self, text: str) -> None:
+        self.say(text)
+
+    async def action_steer(self) -> None:
+        await self.push_screen(self.controls.steer_form())
 
     async def action_help(self) -> None:
         await self.push_screen(Help(self.pages[-1]))
 
-    def action_pause(self) -> None:
-        self.session.tell("pause", wait=False)
+    def action_toggle_theme(self) -> None:
+        self.theme = (look.LIGHT if self.current_theme.dark else look.DARK).name
 
-    def action_resume(self) -> None:
-        self.session.tell("resume", wait=False)
+    async def action_leave(self) -> None:
+        if dialog := self.controls.quit_dialog():
+            await self.push_screen(dialog)
+        else:
+            self.exit()
 
-    async def action_steer(self) -> None:
-        submit = lambda values: self.session.tell("steer", values["text"], wait=False)  # noqa: E731
-        await self.push_screen(Form("Steer", "For the next drafts.", [Field("text", "Steering")], "send", submit))
+    def _return_to(self, screen: Screen[Any]) -> None:
+        while self.screen is not screen:
+            self.pop_screen()
 
-    def action_leave(self) -> None:
-        self.exit()
+    def _tick(self) -> None:
+        if self.pages:
+            self.pages[-1].masthead.tick(self.attention.notice())
+
+    def _follow(self) -> None:
+        decided = 0
+        try:
+            for overview in self._lookout.watch(self._unwatched):
+                # tmux does not tell of a detach, so it is asked whenever there is news.
+                if decided != (decided := len(overview.experiments)) and not self.attention.is_away:
+                    self.attention.is_away |= terminal.is_detached()
+                self.post_message(SessionChanged(overview))
+        except Exception as error:  # noqa: BLE001 - without the journal the screen would be stale, yet look live
+            self.failure = explain(error)
+            self.call_later(self.exit)
+
+    def _write(self, sequence: str) -> None:
+        if self._driver and not self.is_headless:
+            self._driver.write(sequence)
+
+    def _end(self) -> None:
+        self.controls.host.stop()
+        self.call_later(self.exit)
+
+    def _wind_down(self) -> None:
+        self._unwatched.set()
+        self.controls.host.stop_and_wait()
+        self.errands.finish()
+        self.indexer.close()
+        attention = self.attention
+        if not (attention.is_away or attention.is_idle):
+            attention.note_presence()
+        api.Visit(time=attention.seen_at, experiments=attention.seen_experiments, theme=self.theme).save(
+            self.session.root
+        )
 
     def _handle_exception(self, error: Exception) -> None:
         self.failure = explain(error)
@@ -156,3 +294,7 @@ class Console(App[None], inherit_bindings=False):
 
     def _print_error_renderables(self) -> None:
         """Textual's own crash screen prints local variables, keys among them. `failure` says what happened."""
+
+
+def _standing(overview: api.Overview) -> tuple[bool, str | None]:
+    return overview.alive, overview.status.state if overview.status else None

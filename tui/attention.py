@@ -1,24 +1,107 @@
-"""What needs the operator."""
+"""What needs the operator, and what happened while they were away."""
+
+from collections import Counter
+from typing import NamedTuple
 
 from textual.content import Content
 
 from provenloop.core import api
-from provenloop.tui.look import BAD, WARY
-from provenloop.tui.phrases import hint, join, line, separated
+from provenloop.tui import clock
+from provenloop.tui.look import ACCENT, BAD, MUTED, WARY, mark
+from provenloop.tui.phrases import BLANK, hint, join, line, separated
+
+AWAY_SECONDS = 300
+SAID_SECONDS = 4
+
+
+class Need(NamedTuple):
+    text: str
+    style: str
+    key: str
+    remedy: str
 
 
 class Attention:
-    def __init__(self) -> None:
-        self._claims: tuple[api.Claim, ...] | None = None
+    def __init__(self, last_visit: api.Visit) -> None:
+        self.seen_at, self.seen_experiments = last_visit.time, last_visit.experiments
+        self.is_away = bool(last_visit.time)
+        self._overview = api.Overview()
         self._candidates = 0
+        self._reviewed: set[int] = set()
+        self._said, self._said_at = BLANK, 0.0
+        self._news: Counter[api.Status | None] = Counter()
 
-    def notice(self, overview: api.Overview) -> Content:
-        if overview.claims is not self._claims:
-            self._claims = overview.claims
+    def update(self, overview: api.Overview) -> bool:
+        """Whether something has newly come to need the operator."""
+        before, earlier_needs = self._overview, self.needs
+        self._overview = overview
+        if overview.claims is not before.claims:
             self._candidates = sum(claim.state == "candidate" for claim in overview.claims or ())
-        status, notes = overview.status, []
+        if not self.seen_at or (not before.is_read and len(overview.experiments) <= self.seen_experiments):
+            self.note_presence()
+        if overview.experiments is not before.experiments:
+            self._news = Counter(row.status for row in overview.experiments[self.seen_experiments :])
+        if not (before.status and overview.status):
+            return False
+        has_finished = before.status.is_live and overview.status.state == "finished"
+        return has_finished or bool(set(self.needs) - set(earlier_needs))
+
+    def note_presence(self) -> None:
+        """The operator has pressed a key, and so has seen what is on screen."""
+        self.seen_at, self.is_away = clock.now(), False
+        if self._overview.status:
+            self.seen_experiments = len(self._overview.experiments)
+            self._news.clear()
+
+    def note_review(self, experiment: int) -> None:
+        self._reviewed.add(experiment)
+
+    def say(self, text: str) -> None:
+        self._said, self._said_at = line(f"› {text}", ACCENT), clock.now()
+
+    @property
+    def is_idle(self) -> bool:
+        return clock.now() - self.seen_at > AWAY_SECONDS
+
+    @property
+    def needs(self) -> list[Need]:
+        status, needs = self._overview.status, []
         if status and status.state in ("interrupted", "failed"):
-            notes.append(join(line("✗ No engine is running", f"bold {BAD}"), " ", hint("r", "resumes")))
+            needs.append(Need("✗ No engine is running", f"bold {BAD}", "r", "resumes"))
+        if status and status.state == "paused":
+            needs.append(Need("‖ Paused", f"bold {WARY}", "p", "resumes"))
+        if status and status.waiting:
+            needs.append(Need(f"! Waiting: {api.one_line(status.waiting, 120)}", WARY, "S", "stops"))
+        if flagged := [f"#{number}" for number in (status.flagged if status else ()) if number not in self._reviewed]:
+            needs.append(Need(f"⚑ Review {api.listed(flagged, 3)}", WARY, "!", "opens"))
+        return needs
+
+    @property
+    def unreviewed(self) -> int | None:
+        flagged = self._overview.status.flagged if self._overview.status else ()
+        return next((number for number in flagged if number not in self._reviewed), None)
+
+    @property
+    def title(self) -> str:
+        status, needs = self._overview.status, self.needs
+        if not status:
+            return "provenloop"
+        state = f"[!] {needs[0].text[2:]}" if needs else f"{mark(status.state).word}, {status.kept} kept"
+        return f"{state} · provenloop · {status.goal}"
+
+    def notice(self) -> Content:
+        if clock.now() - self._said_at < SAID_SECONDS:
+            return self._said
+        needs = self.needs
         if self._candidates:
-            notes.append(join(line(f"○ {api.counted(self._candidates, 'claim')} to verify", WARY), " ", hint("v", "")))
-        return separated(notes)
+            needs.append(Need(f"○ {api.counted(self._candidates, 'claim')} to verify", WARY, "v", "opens"))
+        notes = [self._absence(), *(join(line(n.text, n.style), "  ", hint(n.key, n.remedy)) for n in needs)]
+        return separated(notes, "  │  ") or line("Nothing needs you." if self._overview.status else "", MUTED)
+
+    def _absence(self) -> Content:
+        gone = clock.now() - self.seen_at
+        if not self._news or not (self.is_away or self.is_idle):
+            return BLANK
+        counts = [f"{self._news[name]} {mark(name).word}" for name in ("keep", "crash") if self._news[name]]
+        summary = f"{api.counted(self._news.total(), 'experiment')}, {', '.join(counts) or 'none kept'}"
+        return join(("While you were away", f"bold {ACCENT}"), (f" ({api.duration(round(gone))}): {summary}", ACCENT))

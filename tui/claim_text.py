@@ -17,7 +17,7 @@ def statement(claim: api.Claim) -> list[Content]:
     facts = [
         mark(claim.state).label,
         line(f"belief {claim.belief:.2f}", MUTED),
-        line("has a patch", MUTED) if claim.has_patch else None,
+        line("patch", MUTED) if claim.has_patch else None,
         line("checks overridden", WARY) if claim.overridden else None,
     ]
     results = (join(mark(result.outcome).sign, line(result.summary or result.title)) for result in claim.results)
@@ -54,6 +54,10 @@ def highlighted(passage: Content, quote: str) -> Content:
         return join(passage, "  ", line(f"The claim quotes: “{quote}”", "italic"))
     start, end = letters[found][0], letters[found + len(wanted) - 1][0] + 1
     return join(passage[:start], (passage.plain[start:end], _HIGHLIGHT), passage[end:])
+
+
+def is_highlighted(text: Content) -> bool:
+    return any(span.style == _HIGHLIGHT for span in text.spans)
 
 
 def check_lines(checks: Sequence[api.Check]) -> list[Content]:

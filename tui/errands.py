@@ -16,7 +16,7 @@ Failed = Callable[[Exception], object]
 
 class Errands:
     def __init__(self, app: App[None], knowledge: api.Knowledge, failed: Failed) -> None:
-        self._app, self._knowledge, self._failed = app, knowledge, failed
+        self._app, self.knowledge, self._failed = app, knowledge, failed
         self._on_memory: queue.Queue[Callable[[], None]] = queue.Queue()
         self._clerk: threading.Thread | None = None
         self.pending = 0
@@ -31,7 +31,7 @@ class Errands:
     ) -> None:
         """One at a time and in order, so that an undo follows the decision that it undoes."""
         self.pending += 1
-        self._on_memory.put(partial(self._attempt, partial(work, self._knowledge), done, failed))
+        self._on_memory.put(partial(self._attempt, partial(work, self.knowledge), done, failed))
         if not self._clerk:
             self._clerk = threading.Thread(target=self._serve, daemon=True)
             self._clerk.start()

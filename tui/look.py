@@ -61,6 +61,8 @@ _MARKS: dict[str | None, Mark] = {
     "crash": Mark("✗", "crashed", BAD),
     "checks_failed": Mark("✗", "failed checks", BAD),
     "rejected": Mark("!", "rejected", WARY),
+    "reverted": Mark("↺", "reverted", WARY),
+    "retested": Mark("↺", "tried anew", MUTED),
     "candidate": Mark("○", "candidate", WARY),
     "source_verified": Mark("◐", "source verified", ACCENT),
     "locally_tested": Mark("●", "locally tested", GOOD),
@@ -79,6 +81,7 @@ _MARKS: dict[str | None, Mark] = {
     "paused": Mark("‖", "paused", WARY),
     "idle": Mark("○", "idle", MUTED),
     "stopped": Mark("■", "stopped", MUTED),
+    "closed": Mark("■", "closed", MUTED),
     "finished": Mark("✓", "finished", ACCENT),
     "interrupted": Mark("✗", "engine died", BAD),
     "failed": Mark("✗", "failed", BAD),
@@ -88,3 +91,8 @@ _MARKS: dict[str | None, Mark] = {
 def mark(state: str | None) -> Mark:
     """For an experiment's status, a claim's state, a log level or the engine's state."""
     return _MARKS.get(state) or Mark("–", api.one_line(state or "", 20).replace("_", " "), MUTED)
+
+
+def outcome(row: api.ExperimentRow) -> str | None:
+    """Its status, unless it is a keep that no longer stands."""
+    return row.undone or row.status

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from textual.content import Content
 
 from provenloop.core import api
-from provenloop.tui.look import ACCENT, FAINT, KEY, MUTED, mark
+from provenloop.tui.look import ACCENT, FAINT, KEY, MUTED, mark, outcome
 
 BLANK = Content("")
 _LONGEST = 20_000
@@ -72,4 +72,4 @@ def claim_words(claim: api.Claim) -> str:
 
 
 def experiment_words(row: api.ExperimentRow) -> str:
-    return f"#{row.id} {row.title} {row.status} {mark(row.status).word} {row.reason}"
+    return f"#{row.id} {row.title} {row.status} {mark(outcome(row)).word} {row.reason}"

@@ -12,7 +12,7 @@ from textual.content import Content
 
 from provenloop.core import api
 from provenloop.tui.figures import Figures
-from provenloop.tui.look import MUTED
+from provenloop.tui.look import MUTED, outcome
 
 BAND_DEVIATIONS = 2
 _TICK_COLUMNS = 12
@@ -47,12 +47,12 @@ class Series:
         is_primary = metric == status.metric
 
         def point(row: api.ExperimentRow) -> Point:
-            return Point(row.id, row.value if is_primary else row.metrics.get(metric), row.status == "keep")
+            return Point(row.id, row.value if is_primary else row.metrics.get(metric), outcome(row) == "keep")
 
         every = [row for row in overview.experiments if row.segment == segment.number]
         start = min((row.id for row in every), default=1) - 1
         baseline = status.baseline if is_primary else segment.baseline.metrics.get(metric, 0.0)
-        keeps = (point(row) for row in every if row.status == "keep")
+        keeps = (point(row) for row in every if outcome(row) == "keep")
         return cls(
             start=start,
             end=max((row.id for row in every), default=0),

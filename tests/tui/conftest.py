@@ -23,6 +23,7 @@ def surroundings(tmp_path):
         patch.setenv("PROVENLOOP_TREES", str(tmp_path / "trees"))
         patch.setenv("PROVENLOOP_GLOBAL_ROOT", str(tmp_path / "global"))
         patch.setenv("PROVENLOOP_OFFLINE", "1")
+        patch.setenv("PROVENLOOP_EMBEDDINGS", "off")
         patch.setenv("TZ", "UTC")
         time.tzset()
         yield

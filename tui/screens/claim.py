@@ -1,23 +1,29 @@
-"""One claim beside its source, with the checks beneath; and the queue of candidates, decided one key each."""
+"""One claim beside its source, with the checks beneath."""
 
-from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
-from textual.content import Content
 
 from provenloop.core import api
 from provenloop.tui import claim_text
-from provenloop.tui.look import MUTED, WARY, mark
-from provenloop.tui.phrases import join, line, spread
+from provenloop.tui.phrases import line
 from provenloop.tui.screens.dialogs import Field, Form
 from provenloop.tui.screens.page import Page, key
-from provenloop.tui.widgets.rows import Document, Rows
+from provenloop.tui.widgets.rows import Document
 
 _DECISIONS = {"verify": "source_verified", "reject": "rejected", "contradict": "contradicted"}
-_CHECKED_AHEAD = 3
+
+
+@dataclass(eq=False)
+class Change:
+    claim: api.Claim
+    """As it was before."""
+    is_decision: bool
+    is_written: bool = False
 
 
 class ClaimScreen(Page):
@@ -25,12 +31,14 @@ class ClaimScreen(Page):
         key("y", "decide('verify')", "verify it", "Verify the claim: its source supports it"),
         key("n", "decide('reject')", "reject", "Reject the claim"),
         key("c", "decide('contradict')", "contradict", "Mark the claim as contradicted"),
+        key("e", "edit", "edit", "Edit the claim's title, assertion or quotation"),
+        key("u", "undo", "undo", "Undo the last decision or edit"),
         key("Y", "explain('verify')", "", "Verify the claim, with a reason"),
         key("N", "explain('reject')", "", "Reject the claim, with a reason"),
         key("C", "explain('contradict')", "", "Contradict the claim, with a reason"),
     ]
     AUTO_FOCUS = "#statement"
-    KEY_BAR = ("verify it", "reject", "contradict", "skip", "edit", "undo", "back")
+    KEY_BAR: ClassVar[tuple[str, ...]] = ("verify it", "reject", "contradict", "skip", "edit", "undo", "back")
 
     def __init__(self, claim: api.Claim | None, place: str = "claim") -> None:
         super().__init__(place)
@@ -56,6 +64,7 @@ class ClaimScreen(Page):
         self.claim = claim
         self._statement.replace(claim_text.statement(claim) if claim else [])
         self._source.replace(claim_text.source(claim) if claim else [])
+        self._source.reveal(claim_text.is_highlighted)
         self._checks.empty = "Checking…" if claim and claim.source else "No check has been run." if claim else ""
         self._checks.replace(claim_text.check_lines(claim.checks) if claim else [])
         if claim:
@@ -68,8 +77,12 @@ class ClaimScreen(Page):
 
     def renew(self, claim: api.Claim) -> None:
         """Takes up a newer state of a claim."""
-        if self.claim and claim.id == self.claim.id:
+        if self.claim and claim.id == self.claim.id and claim != self.claim and self.is_attached:
             self.present(claim)
+
+    def show(self, overview: api.Overview) -> None:
+        if self.claim and (claim := self.console.claim(self.claim.id)) and not self.console.errands.pending:
+            self.renew(claim)
 
     async def action_decide(self, verb: str) -> None:
         if self.claim and verb == "verify" and _objection(self.claim):
@@ -90,86 +103,52 @@ class ClaimScreen(Page):
         title = "Override the checks" if objection else f"{verb.capitalize()} with a reason"
         await self.app.push_screen(Form(title, objection or claim.title, [Field("reason", "Reason")], verb, submit))
 
-    def decide(self, claim: api.Claim, verb: str, reason: str, *, override: bool = False) -> None:
-        self.console.errands.on_memory(
-            lambda memory: memory.verify(claim.id, _DECISIONS[verb], reason=reason, override=override), self.decided
-        )
-
-    def decided(self, result: api.Verification) -> None:
-        if result.refusal:
-            self.console.warn(f"Not verified: {api.one_line(result.claim.title, 60)}. {_objection(result.claim)}")
-        self.renew(result.claim)
-
-
-class VerifyScreen(ClaimScreen):
-    """Moves on at once; the decisions are written behind it, in order."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [key("space", "skip", "skip", "Leave the claim for later")]
-
-    def __init__(self) -> None:
-        super().__init__(None, "verify")
-        self._queue: deque[api.Claim] = deque()
-        self._taken: set[str] = set()
-        self._done = 0
-        self._claims: tuple[api.Claim, ...] | None = None
-        self._coming: Rows[api.Claim] = Rows("Queue", _queue_row, about="The candidates in their order.", id="queue")
-        self._coming.can_focus = False
-
-    def body(self) -> ComposeResult:
-        with Horizontal(id="frame"):
-            yield self._coming
-            yield from super().body()
-
-    def show(self, overview: api.Overview) -> None:
-        if overview.claims is None or overview.claims is self._claims:
+    async def action_edit(self) -> None:
+        if not (claim := self.claim):
             return
-        self._claims = overview.claims
-        candidates = {claim.id: claim for claim in overview.claims if claim.state == "candidate"}
-        # The claim on screen stays, whatever became of it: the next key is meant for it.
-        current = [self._queue.popleft()] if self._queue else []
-        waiting = (candidates[claim.id] for claim in self._queue if claim.id in candidates)
-        self._queue = deque([*current, *waiting, *(c for id, c in candidates.items() if id not in self._taken)])
-        self._taken |= candidates.keys()
-        self._advance()
+        fields = [
+            Field("title", "Title", claim.title),
+            Field("assertion", "Assertion", claim.assertion),
+            Field("quote", "Quotation", claim.quote),
+        ]
 
-    def action_skip(self) -> None:
-        self._queue.rotate(-1)
-        self._advance()
+        def submit(values: dict[str, str]) -> None:
+            if not (values["title"] and values["assertion"]):
+                raise api.UsageError("A claim needs a title and an assertion.")
+            if edits := {f.name: values[f.name] for f in fields if values[f.name] != line(f.value).plain}:
+                self.write(Change(claim, is_decision=False), lambda memory: (memory.edit(claim.id, **edits), ""))
+
+        note = "The checks are run again. A trusted claim with a new assertion becomes a candidate."
+        await self.app.push_screen(Form("Edit the claim", note, fields, "save", submit))
+
+    def action_undo(self) -> None:
+        if claim := self.claim:
+            self.console.errands.on_memory(lambda memory: memory.undo(claim.id), self.renew)
 
     def decide(self, claim: api.Claim, verb: str, reason: str, *, override: bool = False) -> None:
-        super().decide(claim, verb, reason, override=override)
-        self._queue.popleft()
-        self._done += 1
-        done = mark({"verify": "source_verified", "reject": "retired"}.get(verb, "contradicted"))
-        self._checks.border_subtitle = join(done.label, ": ", line(api.one_line(claim.title, 45), MUTED))
-        self._advance()
+        def work(memory: api.Knowledge) -> tuple[api.Claim, str]:
+            result = memory.verify(claim.id, _DECISIONS[verb], reason=reason, override=override)
+            return result.claim, result.refusal and (_objection(result.claim) or result.refusal)
 
-    def decided(self, result: api.Verification) -> None:
-        super().decided(result)
-        if result.refusal:
-            self._done -= 1
-            self._queue.append(result.claim)
-            self._advance()
+        self.write(Change(claim, is_decision=True), work)
 
-    def renew(self, claim: api.Claim) -> None:
-        for position in range(min(len(self._queue), _CHECKED_AHEAD + 1)):
-            if self._queue[position].id == claim.id:
-                self._queue[position] = claim
-        self._advance()
+    def write(self, change: Change, work: Callable[[api.Knowledge], tuple[api.Claim, str]]) -> None:
+        """`work` returns the claim as it is afterwards, and why it was refused if it was."""
 
-    def _advance(self) -> None:
-        queue = self._queue
-        self._statement.empty = "No candidate is waiting. New ones appear here as they are found; Esc goes back."
-        self._statement.retitle(f"Claim {self._done + 1} of {self._done + len(queue)}" if queue else "Claim")
-        self._coming.show([queue[position] for position in range(min(len(queue), 100))])
-        if (first := queue[0] if queue else None) is not self.claim or not first:
-            self.present(first)
-        for position in range(min(len(queue), _CHECKED_AHEAD)):
-            self.check(queue[position])
+        def attempt(memory: api.Knowledge) -> tuple[api.Claim, str]:
+            try:
+                claim, refusal = work(memory)
+            except api.UsageError as error:
+                claim, refusal = memory.claim(change.claim.id), error.cause
+            change.is_written = not refusal
+            return claim, refusal
 
+        self.console.errands.on_memory(attempt, lambda result: self.written(change, *result))
 
-def _queue_row(claim: api.Claim, width: int) -> Content:
-    return spread(line(claim.title, MUTED), line("✗" if claim.failed_checks else "", WARY), width)
+    def written(self, change: Change, claim: api.Claim, refusal: str) -> None:
+        if refusal:
+            self.console.warn(f"“{api.one_line(claim.title, 60)}” is unchanged. {refusal}")
+        self.renew(claim)
 
 
 def _objection(claim: api.Claim) -> str:

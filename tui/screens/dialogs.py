@@ -113,8 +113,8 @@ class Form(Dialog):
             self.dismiss()
 
 
-def field_row(field: Field) -> Horizontal:
-    entry = Input(
+def field_row(field: Field, kind: type[Input] = Input) -> Horizontal:
+    entry = kind(
         api.one_line(field.value, 10**5), field.placeholder, name=field.name, compact=True, select_on_focus=False
     )
     entry.cursor_blink = False  # A blinking cursor would redraw twice a second beside a measurement.

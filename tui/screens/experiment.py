@@ -1,16 +1,19 @@
 """One experiment: hypothesis, verdict, claim and source, every run, and the diff."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from textual.app import ComposeResult
+from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 
 from provenloop.core import api
 from provenloop.tui import claim_text
-from provenloop.tui.look import ACCENT, BAD, GOOD, MUTED, WARY, mark
+from provenloop.tui.look import ACCENT, BAD, GOOD, MUTED, WARY, mark, outcome
 from provenloop.tui.phrases import BLANK, join, line, prose, section, separated
-from provenloop.tui.screens.page import Page
+from provenloop.tui.screens.dialogs import Choice, Option
+from provenloop.tui.screens.page import Page, key
 from provenloop.tui.widgets.rows import Document, Listing, Rows
 
 _DIFF_STYLES = (
@@ -23,6 +26,11 @@ _DIFF_STYLES = (
 
 
 class ExperimentScreen(Page):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("R", "revert", "revert", "Revert this keep, and prove the later ones again"),
+        key("A", "reproduce", "reproduce", "Prove this keep again, on fresh runs"),
+        key("enter", "claim", "its claim", "Open the claim that this experiment tested"),
+    ]
     AUTO_FOCUS = "#verdict"
     KEY_BAR = ("revert", "reproduce", "its claim", "zoom", "filter", "back")
 
@@ -55,10 +63,35 @@ class ExperimentScreen(Page):
             self._asked_at = version
             self.console.errands.run(lambda: self.console.session.show(self._number), self._present)
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "claim":
+            return bool(self._detail and self._detail.claim and isinstance(self.focused, Rows))
+        return super().check_action(action, parameters)
+
+    def action_claim(self) -> None:
+        if self._detail and self._detail.claim:
+            self.console.open_card(self._detail.claim)
+
+    async def action_revert(self) -> None:
+        if self._is_a_keep("reverted"):
+            text = "The branch loses this change and its claim the credit. Later keeps are proven again without it."
+            revert = Option("y", "revert", lambda: self.console.controls.review("revert", self._number))
+            await self.app.push_screen(
+                Choice(f"Revert #{self._number}?", [line(text)], [revert, Option("escape", "cancel")])
+            )
+
+    def action_reproduce(self) -> None:
+        if self._is_a_keep("reproduced"):
+            self.console.controls.review("reproduce", self._number)
+
+    def _is_a_keep(self, verb: str) -> bool:
+        if self._detail and outcome(self._detail) != "keep":
+            self.console.say(f"Only a keep can be {verb}; this one is {mark(outcome(self._detail)).word}.")
+        return self._detail is not None and outcome(self._detail) == "keep"
+
     def _present(self, detail: api.ExperimentDetail) -> None:
         self._detail = detail
-        claim = next((claim for claim in self.console.overview.claims or () if claim.id == detail.claim), None)
-        self._verdict.show(_account(detail, claim))
+        self._verdict.show(_account(detail, self.console.claim(detail.claim)))
         self._diff.show([_coloured(text) for text in prose(api.redact(detail.diff))] if detail.diff else [])
         self._runs.show(detail.measurements)
         self.refresh_bindings()
@@ -81,7 +114,7 @@ def _coloured(text: Content) -> Content:
 
 def _account(detail: api.ExperimentDetail, claim: api.Claim | None) -> Sequence[Content]:
     facts = [
-        mark(detail.status).label.stylize("bold"),
+        mark(outcome(detail)).label.stylize("bold"),
         line(detail.verdict or ""),
         line(api.counted(detail.runs, "run")),
     ]
@@ -93,6 +126,7 @@ def _account(detail: api.ExperimentDetail, claim: api.Claim | None) -> Sequence[
         separated(facts),
         line(detail.reason),
         *(line(f"⚑ Review: {flag}", WARY) for flag in detail.flags),
+        *(line("✓ Reproduced", GOOD) if held else line("✗ Did not reproduce", BAD) for held in detail.reproduced),
         BLANK,
         *section("Output", *prose(api.redact(detail.output))[-20:]),
         *section("Hypothesis", *prose(detail.hypothesis)),

@@ -10,6 +10,7 @@ from provenloop.core import api
 from provenloop.tui.look import mark
 from provenloop.tui.phrases import prose
 from provenloop.tui.screens.page import Page, key
+from provenloop.tui.screens.setup import SetupScreen
 from provenloop.tui.widgets.claims import Lifecycle, VerifiedClaims
 from provenloop.tui.widgets.evidence import evidence
 from provenloop.tui.widgets.metric import Metric
@@ -67,6 +68,8 @@ class MainScreen(Page):
             yield Horizontal(self._evidence, self._output, id="live")
 
     def show(self, overview: api.Overview) -> None:
+        if overview.is_read and not (overview.status or overview.alive) and self.is_active:
+            self.app.push_screen(SetupScreen())
         self._metric.show(overview)
         self._lifecycle.show_claims(overview.claims)
         self._log.show_lines(overview.lines)

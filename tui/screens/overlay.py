@@ -8,7 +8,7 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content
 
 from provenloop.core import api
-from provenloop.tui.look import MUTED
+from provenloop.tui.look import MUTED, outcome
 from provenloop.tui.phrases import fit, join, line
 from provenloop.tui.screens.page import Page, key
 from provenloop.tui.widgets.claims import Lifecycle, VerifiedClaims
@@ -57,7 +57,7 @@ class OverlayScreen(Page):
         self._verified.show_claims(overview.claims)
         if (segment := overview.segment) and overview.experiments is not self._experiments:
             self._experiments, first = overview.experiments, segment.baseline.metrics
-            keeps = (r for r in reversed(overview.experiments) if r.status == "keep" and r.segment == segment.number)
+            keeps = (r for r in reversed(overview.experiments) if outcome(r) == "keep" and r.segment == segment.number)
             best = next((row.metrics for row in keeps), first)
             names = (name for name in first if name != segment.settings.metric)
             self._metrics.show([(name, first[name], best.get(name, first[name])) for name in names])

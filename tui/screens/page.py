@@ -28,15 +28,21 @@ class Page(Screen[None]):
         key("z", "zoom", "zoom", "Zoom the focused pane, or put it back"),
         Binding("right,l", "app.focus_next", "the next pane", show=False),
         Binding("left,h", "app.focus_previous", "the previous pane", show=False),
-        key("ctrl+g", "app.overlay", "chart", "Show or hide the chart and all experiments", id="overlay"),
-        Binding("ctrl+x", "app.overlay_too", "the chart, outside text fields", show=False),
-        key("v", "app.verify", "verify", "Verify candidate claims against their sources"),
+        key("ctrl+g", "app.overlay_key", "chart", "Show or hide the chart and all experiments", id="overlay"),
+        Binding("ctrl+x", "app.overlay_alias", "the chart, outside text fields", show=False),
+        key("v", "app.go('verify')", "verify", "Verify candidate claims against their sources"),
+        key("i", "app.go('ideas')", "ideas", "Show the ideas, to pin, drop or add one"),
+        key("m", "app.go('search')", "memory", "Search memory"),
+        key("t", "app.go('lineage')", "lineage", "Show the tree from source to claim to experiment"),
+        key("exclamation_mark", "app.review", "review", "Open the next keep that is flagged for review"),
         key("r", "app.start", "run", "Start a run, or resume the interrupted one"),
         key("p", "app.pause", "pause", "Pause the engine after this run"),
         key("p", "app.resume", "resume", "Resume the paused engine"),
+        Binding("r", "app.say('An engine is running already.')", show=False, priority=True),
+        Binding("p", "app.say('No engine is running. r starts a run.')", show=False, priority=True),
         key("s", "app.steer", "steer", "Steer the drafter with a few words"),
-        key("X", "app.skip", "skip experiment", "Skip the experiment that is being measured"),
-        key("S", "app.stop", "stop", "Stop the engine, and stay in the console"),
+        key("X", "app.tell('skip')", "skip experiment", "Skip the experiment that is being measured"),
+        key("S", "app.tell('stop')", "stop", "Stop the engine, and stay in the console"),
         key("T", "app.toggle_theme", "theme", "Switch between the light and the dark theme"),
         key("colon", "app.command_palette", "commands", "Search all commands"),
         key("question_mark,f1", "app.help", "help", "Explain the focused pane and list the keys"),
@@ -75,12 +81,16 @@ class Page(Screen[None]):
 
     def on_screen_resume(self) -> None:
         self.catch_up()
+        self.refresh_bindings()
 
     def catch_up(self) -> None:
         console = self.console
         trail = tuple(page.place for page in console.pages if page.place)
-        self.masthead.show(console.overview, trail[-2:], console.attention.notice(console.overview))
+        self.masthead.show(console.overview, trail[-2:], console.attention.notice())
         self.show(console.overview)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action not in ("filter", "zoom") or isinstance(self.focused, Pane)
 
     async def action_back(self) -> None:
         if pane := self._filtered:

@@ -6,7 +6,7 @@ from textual.content import Content
 
 from provenloop.core import api
 from provenloop.tui.figures import Figures
-from provenloop.tui.look import MUTED, WARY, mark
+from provenloop.tui.look import MUTED, WARY, mark, outcome
 from provenloop.tui.phrases import BLANK, experiment_words, fit, join, line
 from provenloop.tui.widgets.rows import Rows
 
@@ -59,14 +59,14 @@ class ExperimentTable(Rows[api.ExperimentRow]):
         metrics = [own.value(row.metrics[name]) if name in row.metrics else "" for name, own in self._secondary.items()]
         title = join(("⚑ " if row.flags else "", WARY), line(row.title))
         return self._lay_out(
-            width, str(row.id), mark(row.status).label, title, figures, metrics, line(row.reason, MUTED)
+            width, str(row.id), mark(outcome(row)).label, title, figures, metrics, line(row.reason, MUTED)
         )
 
     def _lay_out(
         self,
         width: int,
         number: str,
-        outcome: Content,
+        result: Content,
         title: Content,
         figures: tuple[str, str, str, str],
         metrics: list[str],
@@ -74,7 +74,7 @@ class ExperimentTable(Rows[api.ExperimentRow]):
     ) -> Content:
         value, change, interval, runs = figures
         digits = len(str(len(self._oldest_first))) + 1
-        left = join((f"{number:>{digits}} ", MUTED), fit(outcome, 16) if width >= _WITH_WORDS else outcome[:2])
+        left = join((f"{number:>{digits}} ", MUTED), fit(result, 16) if width >= _WITH_WORDS else result[:2])
         right = join(
             f" {value:>7} {change:>8}" if width < _WITH_WORDS else f" {value:>11} {change:>11}",
             (f"{interval:>23}" if width >= _WITH_INTERVAL else "", MUTED),

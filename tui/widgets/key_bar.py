@@ -23,7 +23,9 @@ class KeyBar(Lines):
 
     def _update(self) -> None:
         active = (binding for _, binding, _, _ in self.screen.active_bindings.values() if binding.show)
-        first_keys = {binding.action: binding for binding in sorted(active, key=lambda b: -len(b.key))}
+        first_keys = {
+            binding.action: binding for binding in sorted(active, key=lambda b: -len(self.app.get_key_display(b)))
+        }
         order = getattr(self.screen, "KEY_BAR", ())
         rank = {description: position for position, description in enumerate(order)}
         shown = sorted(first_keys.values(), key=lambda b: rank.get(b.description, len(rank)))
@@ -36,7 +38,7 @@ class KeyBar(Lines):
     def line_at(self, y: int) -> Content:
         width = self.size.width
         hints = [(b, hint(self.app.get_key_display(b), b.description)) for b in self._bindings_shown]
-        right = [pair for pair in hints if pair[0].action in _ALWAYS]
+        right = [pair for action in _ALWAYS for pair in hints if pair[0].action == action]
         left = [pair for pair in hints if pair[0].action not in _ALWAYS]
         room = width - separated((text for _, text in right), _GAP).cell_length
         while left and separated((text for _, text in left), _GAP).cell_length > room - len(_GAP):

@@ -24,15 +24,15 @@ class Masthead(Lines):
     def show(self, overview: api.Overview, trail: tuple[str, ...], notice: Content) -> None:
         if overview.status is not self._overview.status:
             self._seen_at = clock.now()
-        self._overview, self._trail, self._notice = overview, trail, notice
-        self.tick()
+        self._overview, self._trail = overview, trail
+        self.tick(notice)
 
     def on_resize(self) -> None:
-        self.tick()
+        self.tick(self._notice)
 
-    def tick(self) -> None:
+    def tick(self, notice: Content) -> None:
         """Redraws only if a word has changed."""
-        width = self.size.width
+        width, self._notice = self.size.width, notice
         lines = [self._identity(width), self._score(width), self._doing(width), spread(self._notice, BLANK, width)]
         if lines != self._lines:
             self._lines = lines
@@ -84,6 +84,8 @@ class Masthead(Lines):
             if status.seconds_left is not None:
                 spent = clock.now() - self._seen_at if status.state in ("running", "pausing") else 0
                 left.append(api.duration(max(0, round(status.seconds_left - spent))))
+            if status.cost_left is not None:
+                left.append(f"${status.cost_left:.2f}")
         cost = "cost unknown" if status.cost is None else f"${status.cost:.2f} spent" if status.cost else ""
         queued = f"{status.queued} queued" if status.queued and width > _WIDE else ""
         return separated(line(text, MUTED) for text in (queued, f"{', '.join(left)} left" * bool(left), cost))
@@ -91,6 +93,7 @@ class Masthead(Lines):
 
 def _counts(status: api.SessionStatus, *, words: bool) -> Content:
     counts = dict.fromkeys(_ALWAYS_COUNTED, 0) | {str(name): count for name, count in status.counts.items()}
+    counts["keep"] = status.kept
     if not words:
         counts["crash"] += counts.pop("checks_failed", 0)
     marks = ((mark(name), count) for name, count in counts.items())

@@ -11,7 +11,7 @@ from textual.content import Content
 from provenloop.core import api
 from provenloop.tui import plot
 from provenloop.tui.figures import Figures
-from provenloop.tui.look import ACCENT, BAD, GOOD, MUTED, Mark, mark
+from provenloop.tui.look import ACCENT, BAD, GOOD, MUTED, Mark, mark, outcome
 from provenloop.tui.phrases import BLANK, experiment_words, join, line, separated
 from provenloop.tui.widgets.pane import Pane
 
@@ -88,7 +88,7 @@ class Metric(Pane):
             self.call_after_refresh(self._load_library)
         elif self._has_room:
             return plot.draw(series, width - 1, height, self._colours(), tint=not self.app.no_color)
-        return _sparkline(series, {row.id: row.status for row in rows[-width:]}, width - 2, height)
+        return _sparkline(series, {row.id: outcome(row) for row in rows[-width:]}, width - 2, height)
 
     def _load_library(self) -> None:
         import_module("plotext")
@@ -113,7 +113,7 @@ def _legend(has_band: bool) -> Content:
     return separated(shown, "  ")
 
 
-def _sparkline(series: plot.Series, statuses: dict[int, api.Status | None], width: int, height: int) -> list[Content]:
+def _sparkline(series: plot.Series, statuses: dict[int, str | None], width: int, height: int) -> list[Content]:
     """A bar for the baseline and for each of the latest experiments, with its outcome beneath."""
     (low, high), rows = series.limits, max(1, height - 1)
     figures = Figures(high, (high - low) / 10)

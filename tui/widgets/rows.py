@@ -20,12 +20,12 @@ class Rows(Pane, Generic[Item]):
     """One line an item, with a cursor that stays on its item when others come and go."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down,j", "move(1)", "down", show=False),
-        Binding("up,k", "move(-1)", "up", show=False),
-        Binding("pagedown,ctrl+d", "page(1)", "a page down", show=False),
-        Binding("pageup,ctrl+u", "page(-1)", "a page up", show=False),
-        Binding("home,g", "page(-1_000_000)", "to the top", show=False),
-        Binding("end,G", "page(1_000_000)", "to the end", show=False),
+        Binding("down,j", "move(1)", "down", show=False, priority=True),
+        Binding("up,k", "move(-1)", "up", show=False, priority=True),
+        Binding("pagedown,ctrl+d", "page(1)", "a page down", show=False, priority=True),
+        Binding("pageup,ctrl+u", "page(-1)", "a page up", show=False, priority=True),
+        Binding("home,g", "page(-1_000_000)", "to the top", show=False, priority=True),
+        Binding("end,G", "page(1_000_000)", "to the end", show=False, priority=True),
         Binding("enter", "open", "open", priority=True, tooltip="Open what the cursor is on"),
     ]
     has_cursor = True
@@ -179,6 +179,7 @@ class Document(Rows[Content]):
 
     has_cursor = False
     wraps_words = True
+    _matters: Callable[[Content], bool] | None = None
 
     def __init__(self, title: str, *, empty: str = "", about: str = "", id: str | None = None) -> None:
         super().__init__(title, lambda content, _: content, empty=empty, about=about, id=id)
@@ -187,6 +188,16 @@ class Document(Rows[Content]):
         """Another document, shown from its start."""
         self.cursor = 0
         self.show(paragraphs)
+
+    def reveal(self, matters: Callable[[Content], bool]) -> None:
+        """Scrolls as little as will show the lines that matter, now and after a resize."""
+        self._matters = matters
+        if found := [position for position, text in enumerate(self.shown) if matters(text)]:
+            self.place(min(found[0], found[-1] + 2 - self.room))
+
+    def on_resize(self) -> None:
+        if self._matters:
+            self.call_next(self.reveal, self._matters)
 
     def laid_out(self) -> Sequence[Content]:
         width, lines = self.row_width, []

@@ -1,0 +1,106 @@
+"""The ideas in the order that the loop would try them, with the factors of their scores."""
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar, NamedTuple
+
+from textual.binding import BindingType
+from textual.content import Content
+
+from provenloop.core import api
+from provenloop.tui.look import ACCENT, MUTED, mark
+from provenloop.tui.phrases import BLANK, bar, claim_words, join, line, spread
+from provenloop.tui.screens.browser import Browser
+from provenloop.tui.screens.dialogs import Field, Form
+from provenloop.tui.screens.page import key
+
+_FACTORS = {
+    "expected_value": "value",
+    "feasibility": "feas.",
+    "evidence": "evid.",
+    "novelty": "novel",
+    "information_gain": "info",
+    "cost": "÷cost",
+}
+
+
+class _Idea(NamedTuple):
+    claim: api.Claim
+    ranked: api.RankedIdea | None
+    """None if it is dropped."""
+
+
+class IdeasScreen(Browser[_Idea]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("P", "mark('pinned')", "pin", "Pin the idea, so that it is tried first; or unpin it"),
+        key("d", "mark('dropped')", "drop", "Drop the idea, so that it is never tried; or take it back"),
+        key("a", "add", "add", "Add an idea of your own"),
+    ]
+    KEY_BAR = ("pin", "drop", "add", "open", "next tab", "filter", "back")
+
+    def __init__(self) -> None:
+        super().__init__(
+            "ideas",
+            "Ideas, best first",
+            empty="No idea is waiting. a adds one of yours; f searches the literature for more.",
+            about="The claims that the loop may still try. The score is expected value × feasibility × evidence × "
+            "novelty × information gain ÷ cost. Pinned ideas go first; dropped ones stand last, and are never tried.",
+            columns=lambda width: _columns(line("idea").pad_left(2), list(_FACTORS.values()), "score", width),
+        )
+
+    def find(self, memory: api.Knowledge, overview: api.Overview, question: str) -> Sequence[_Idea]:
+        ranked = [_Idea(idea.claim, idea) for idea in memory.ideas()]
+        return [*ranked, *(_Idea(claim, None) for claim in memory.claims() if claim.mark == "dropped")]
+
+    def identity(self, item: _Idea) -> str:
+        return item.claim.id
+
+    def words(self, item: _Idea) -> str:
+        return f"{claim_words(item.claim)} {item.claim.mark or ''}"
+
+    def row(self, item: _Idea, width: int) -> Content:
+        claim, ranked = item
+        if not ranked:
+            return spread(join("  ", line(claim.title, f"strike {MUTED}")), line("dropped", MUTED), width)
+        title = join(mark(claim.state).sign, ("pinned " if claim.mark else "", f"bold {ACCENT}"), line(claim.title))
+        return _columns(
+            title, [f"{getattr(ranked.factors, name):.2f}" for name in _FACTORS], f"{ranked.score:.3f}", width
+        )
+
+    def details(self, item: _Idea) -> Sequence[Content]:
+        factors = []
+        for name, why in api.explain(item.ranked).items() if item.ranked else ():
+            value = getattr(item.ranked and item.ranked.factors, name)
+            factors.append(join(f"{name.replace('_', ' '):<17}{value:.2f} ", bar(value, 8), " ", line(why, MUTED)))
+        return [line(item.claim.title, "bold"), *factors, BLANK, line(item.claim.assertion)]
+
+    def open(self, item: _Idea) -> None:
+        self.console.open_claim(item.claim)
+
+    def action_mark(self, wanted: str) -> None:
+        if item := self.rows.current:
+            claim, knowledge = item.claim, api.Knowledge
+            change: Callable[[api.Knowledge, str], api.Claim] = (
+                knowledge.unmark if claim.mark == wanted else knowledge.pin if wanted == "pinned" else knowledge.drop
+            )
+            if wanted == "dropped" and item.ranked:
+                self.rows.action_move(1)
+            self.console.errands.on_memory(lambda memory: change(memory, claim.id), self._changed)
+
+    async def action_add(self) -> None:
+        def add(values: dict[str, str]) -> None:
+            if not values["title"]:
+                raise api.UsageError("The idea needs a title.")
+            new = api.NewClaim(title=values["title"], assertion=values["assertion"] or values["title"])
+            self.console.errands.on_memory(lambda memory: memory.pin(memory.remember(new).id), self._changed)
+
+        fields = [Field("title", "Title"), Field("assertion", "Assertion", placeholder="what you expect, and why")]
+        note = "It is pinned, so that an agent or a model drafts it next."
+        await self.app.push_screen(Form("Add an idea", note, fields, "add", add))
+
+    def _changed(self, claim: api.Claim) -> None:
+        self.console.say(f"{(claim.mark or 'back in the ranking').capitalize()}: {claim.title}")
+
+
+def _columns(title: Content, factors: list[str], score: str, width: int) -> Content:
+    shown = "".join(f"{factor:>6}" for factor in factors) if width >= 100 else ""
+    return spread(title, join((shown, MUTED), f"{score:>7}"), width)

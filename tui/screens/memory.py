@@ -1,0 +1,83 @@
+"""Looking through memory: by words, and by state."""
+
+from collections.abc import Sequence
+
+from textual.content import Content
+
+from provenloop.core import api
+from provenloop.tui import claim_text
+from provenloop.tui.look import MUTED, mark
+from provenloop.tui.phrases import BLANK, bar, claim_row, claim_words, join, line, separated, spread
+from provenloop.tui.screens.browser import Browser
+from provenloop.tui.screens.dialogs import Field
+
+_HITS = 50
+
+
+class SearchScreen(Browser[api.Hit]):
+    QUESTION = Field("query", "Search memory", placeholder="a few words")
+    AUTO_FOCUS = "Input"
+
+    def __init__(self) -> None:
+        super().__init__(
+            "search",
+            "Claims and experiments",
+            empty="What matches the words above appears here, best first.",
+            about="What memory holds on the words that you type, candidates and dead ends included. With the "
+            "embeddings extra it also searches by meaning, except while a timing is measured.",
+        )
+        self._indexer = self.console.indexer
+
+    def on_mount(self) -> None:
+        self._indexer.is_wanted = True
+        self._indexer.follow(self.console.overview)
+
+    def find(self, memory: api.Knowledge, overview: api.Overview, question: str) -> Sequence[api.Hit]:
+        return (
+            memory.recall(question, limit=_HITS, include_candidates=True, by_meaning=self._indexer.by_meaning)
+            if question
+            else []
+        )
+
+    def identity(self, item: api.Hit) -> str:
+        return item.id
+
+    def row(self, item: api.Hit, width: int) -> Content:
+        kind = join(line(item.type, MUTED), " ", bar(item.score, 8))
+        return spread(join(mark(item.state).sign, line(item.title)), kind, width)
+
+    def details(self, item: api.Hit) -> Sequence[Content]:
+        if claim := self.console.claim(item.id):
+            return claim_text.statement(claim)
+        facts = separated([line(item.type, MUTED), mark(item.state).label])
+        return [line(item.title, "bold"), facts, BLANK, line(item.summary)]
+
+    def open(self, item: api.Hit) -> None:
+        self.console.open_card(item.id)
+
+
+class StateScreen(Browser[api.Claim]):
+    def __init__(self, state: api.ClaimState) -> None:
+        word = mark(state).word
+        super().__init__(
+            word, "Claims", empty=f"No claim is {word}.", about=f"Every claim that is {word}, newest first."
+        )
+        self._state = state
+
+    def find(self, memory: api.Knowledge, overview: api.Overview, question: str) -> Sequence[api.Claim]:
+        return [claim for claim in reversed(overview.claims or ()) if claim.state == self._state]
+
+    def identity(self, item: api.Claim) -> str:
+        return item.id
+
+    def row(self, item: api.Claim, width: int) -> Content:
+        return claim_row(item, width)
+
+    def words(self, item: api.Claim) -> str:
+        return claim_words(item)
+
+    def details(self, item: api.Claim) -> Sequence[Content]:
+        return claim_text.statement(item)
+
+    def open(self, item: api.Claim) -> None:
+        self.console.open_claim(item)
