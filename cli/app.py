@@ -13,12 +13,16 @@ _COMMANDS: dict[str, dict[str, tuple[str, ...]]] = {
     "Run": {"starting": ("demo", "init"), "running": ("run", "try_")},
     "Look": {"reporting": ("status", "log", "show")},
     "Talk to the engine": {"messages": ("pause", "resume", "stop", "skip", "steer")},
-    "The morning after": {"reviewing": ("revert", "reproduce", "finalize", "audit", "close")},
+    "The morning after": {
+        "reviewing": ("revert", "reproduce", "finalize", "audit", "close"),
+        "pages": ("report", "dashboard"),
+    },
     "Memory": {
         "memory": ("remember", "verify", "recall", "promote"),
         "ideas": ("ideas", "contradictions", "transfers"),
         "vkf": ("vkf",),
     },
+    "Other tools": {"integration": ("mcp", "skills", "doctor")},
     "Literature": {"literature": ("gather", "ingest", "evolve")},
 }
 

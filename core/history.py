@@ -18,7 +18,8 @@ LONGEST_DIFF = 2**20
 
 
 def detail_of(workspace: Workspace, experiment: Experiment) -> ExperimentDetail:
-    row, log = row_of(experiment), experiment.decision.log if experiment.decision else None
+    decision = experiment.decision or experiment.held
+    row, log = row_of(experiment), decision.log if decision else None
     try:
         diff = Git(workspace.root).diff(row.base, row.commit) if row.commit else b""
     except GitError:

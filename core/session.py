@@ -32,6 +32,7 @@ from provenloop.core.workspace import Workspace
 if TYPE_CHECKING:
     from provenloop.core.engine.delivery import Delivery
     from provenloop.core.engine.engine import Engine
+    from provenloop.core.engine.guest import Settlement
     from provenloop.core.engine.guided import SetupProposal
     from provenloop.core.memory.store import Memory
 
@@ -68,7 +69,8 @@ class Session:
     ) -> "SetupProposal":
         """Have a model read the repository and fill in the settings that `given`, which has the goal, lacks."""
         from provenloop.core.agents.connect import connect
-        from provenloop.core.engine.guided import guide
+        from provenloop.core.engine.guest import Settlement
+    from provenloop.core.engine.guided import guide
 
         if not (connected := connect(model=model, agent=agent)):
             raise UsageError("No model is configured.", fix="Give --model or --agent; or --command and --metric.")
@@ -139,6 +141,34 @@ class Session:
         self._open_state()
         with self._engine(progress, stop) as engine:
             return views.row_of(try_once(engine, change, claim))
+
+    def measure_edits(
+        self,
+        title: str = "",
+        *,
+        hypothesis: str = "",
+        claim: str | None = None,
+        progress: Progress | None = None,
+        stop: Stop = None,
+    ) -> ExperimentRow:
+        """Measure the checkout's edits, and hold the verdict for `settle`. For an agent that drives the loop."""
+        from provenloop.core.engine.guest import measure_edits
+
+        self._open_state()
+        with self._engine(progress, stop) as engine:
+            return views.row_of(measure_edits(engine, title, hypothesis, claim))
+
+    def held(self) -> ExperimentRow | None:
+        """The experiment that waits for `settle`, if one does."""
+        return next((views.row_of(each) for each in self._state().open.values() if each.held), None)
+
+    def settle(self, *, decline: str | None = None, title: str = "") -> "Settlement":
+        """Apply the held verdict. A reason to `decline` turns a keep into a discard; nothing does the reverse."""
+        from provenloop.core.engine.guest import settle
+
+        self._open_state()
+        with self._engine(None, None) as engine:
+            return settle(engine, decline, title)
 
     def revert(self, keep: int, *, progress: Progress | None = None, stop: Stop = None) -> SessionStatus | None:
         """Undo a keep and prove the later ones again. A running engine is asked to, and then None is returned."""

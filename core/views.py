@@ -171,7 +171,7 @@ def _engine_state(state: State, alive: bool) -> tuple[EngineState, str | None]:
 
 
 def row_of(experiment: Experiment) -> ExperimentRow:
-    draft, decision = experiment.draft, experiment.decision
+    draft, decision = experiment.draft, experiment.decision or experiment.held
     effect = decision.effect if decision else None
     return ExperimentRow(
         id=experiment.id,

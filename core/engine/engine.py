@@ -6,6 +6,8 @@ from contextlib import closing, contextmanager
 from os import getpid
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from provenloop.core.engine import segments
 from provenloop.core.engine.control import Control, StoppedError
 from provenloop.core.engine.desk import Desk
@@ -141,6 +143,9 @@ class Engine:
         return True
 
     def experiment(self, draft: Draft) -> None:
+        self.conclude(*self.measure(draft))
+
+    def measure(self, draft: Draft) -> tuple[int, Decision]:
         """Raises `HeldUpError` and leaves it open if the fault is not the draft's."""
         state = self.state
         # The same draft may have been interrupted; `try` makes it anew, so it is known by its patch too.
@@ -161,7 +166,11 @@ class Engine:
                 ) from None
             # Runs from before and after a change of the data must not be compared.
             if decision.runs == 0 or not self.follow_changes():
-                break
+                return number, decision
+
+    def conclude(self, number: int, decision: Decision, title: str = "") -> None:
+        state, draft = self.state, self.state.open[number].draft
+        draft = replace(draft, title=title or draft.title)
         decision = seal(self.git, state, number, draft, decision)
         self.journal.append(events.ExperimentDecided(number, draft.title, decision))
         self._restarts = 0

@@ -39,7 +39,7 @@ def _draft(git: Git, state: State, memory: Memory, target: str | Path | None, cl
         return _from_ref(git, state, target, claim)
     if claim and claim.has_patch:
         return _from_patch(git, state, idea_of(claim, memory))
-    return _from_checkout(git, state, claim)
+    return from_checkout(git, state, claim)
 
 
 def _from_patch(git: Git, state: State, idea: Idea) -> Draft:
@@ -64,7 +64,7 @@ def _from_ref(git: Git, state: State, ref: str, claim: Claim | None) -> Draft:
     return make_draft(git, "ref", Idea(claim=claim), state.best, _carry(git, [base], commit, state.best, title))
 
 
-def _from_checkout(git: Git, state: State, claim: Claim | None) -> Draft:
+def from_checkout(git: Git, state: State, claim: Claim | None) -> Draft:
     segment = state.segment
     scope, at_init = Scope(segment.settings, segment.scripts), segment.snapshot
 
@@ -74,14 +74,16 @@ def _from_checkout(git: Git, state: State, claim: Claim | None) -> Draft:
 
     snapshot = take_snapshot(git, is_new_work, [path for path in at_init.added if (git.folder / path).exists()])
     base = at_init.commit if snapshot.head == at_init.head else snapshot.head
-    edited = git.paths("diff-tree", "-r", "--name-only", base, snapshot.commit)
-    if not edited:
-        raise UsageError("The checkout has no new edits to try.", fix="Edit a file in scope, or give a patch or a ref.")
     # An edit that was kept usually stays in the checkout, and the next one may build on it.
-    kept = [e.draft.checkout for e in state.keeps if e.draft.checkout]
+    kept = [e.draft.checkout for e in state.keeps if e.draft.checkout and e.segment == segment.number][-1:]
+    before = next((commit for commit in kept if git.resolve(f"{commit}^") == snapshot.head), base)
+    edited = git.paths("diff-tree", "-r", "--name-only", before, snapshot.commit)
+    if not edited or git.tree_of(base) == git.tree_of(snapshot.commit):
+        raise UsageError("The checkout has no new edits to try.", fix="Edit a file in scope, or give a patch or a ref.")
     refs.hold(git, state.session, f"checkouts/{state.next_experiment}", snapshot.commit)
-    proposal = _carry(git, [base, *kept[-1:]], snapshot.commit, state.best, f"Edits to {listed(edited, 3)}")
-    return replace(make_draft(git, "checkout", Idea(claim=claim), state.best, proposal), checkout=snapshot.commit)
+    proposal = _carry(git, [base, *kept], snapshot.commit, state.best, f"Edits to {listed(edited, 3)}")
+    draft = make_draft(git, "checkout", Idea(claim=claim), state.best, proposal)
+    return replace(draft, checkout=snapshot.commit, checkout_before=before)
 
 
 def _carry(git: Git, bases: list[str], commit: str, best: str, title: str) -> Proposal:

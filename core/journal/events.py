@@ -102,6 +102,13 @@ class RunMeasured(_Event, frozen=True):
     run: Run
 
 
+class VerdictHeld(_Event, frozen=True):
+    """Measured for an outside agent, which may still decline a keep."""
+
+    experiment: int
+    decision: Decision
+
+
 class ExperimentDecided(_Event, frozen=True):
     """The commit point: the branch and memory follow from this."""
 
@@ -175,6 +182,7 @@ Event = (
     | SessionClosed
     | ExperimentOpened
     | RunMeasured
+    | VerdictHeld
     | ExperimentDecided
     | ResultRecorded
     | TotalMeasured

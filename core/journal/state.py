@@ -22,6 +22,8 @@ class Experiment(Struct, frozen=True, kw_only=True):
     offset: int
     """Where it starts in the journal, from which its raw runs can be read."""
     decision: Decision | None = None
+    held: Decision | None = None
+    """The verdict of an open experiment that waits for an outside agent to log it."""
     undone: Literal["reverted", "retested"] | None = None
     """For a keep that is no longer in the best commit."""
     reproductions: tuple[events.KeepReproduced, ...] = ()
@@ -181,8 +183,10 @@ def apply(state: State, entry: events.Entry, offset: int) -> None:
             state.open[number] = Experiment(id=number, segment=segment, draft=draft, opened=entry.time, offset=offset)
         case events.RunMeasured(number, run):
             _read(state, number or 0, run)
-        case events.ExperimentDecided(number, _, decision):
-            _decide(state, structs.replace(state.open.pop(number), decision=decision), decision)
+        case events.VerdictHeld(number, held):
+            state.open[number] = structs.replace(state.open[number], held=held)
+        case events.ExperimentDecided():
+            _decide(state, event)
         case events.ResultRecorded(number):
             state.unrecorded.remove(number)
         case events.TotalMeasured():
@@ -275,8 +279,10 @@ def _read(state: State, experiment: int, run: Run) -> None:
     state.last_log = run.log
 
 
-def _decide(state: State, experiment: Experiment, decision: Decision) -> None:
-    draft, kept = experiment.draft, decision.status == "keep"
+def _decide(state: State, event: events.ExperimentDecided) -> None:
+    opened, decision = state.open.pop(event.experiment), event.decision
+    draft, kept = structs.replace(opened.draft, title=event.title), decision.status == "keep"
+    experiment = structs.replace(opened, draft=draft, decision=decision, held=None)
     state.decided.append(experiment)
     state.unrecorded.append(experiment.id)
     state.last_log = decision.log or state.last_log

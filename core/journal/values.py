@@ -136,6 +136,8 @@ class Draft(Struct, frozen=True, kw_only=True, omit_defaults=True):
     patch_digest: str | None = None
     checkout: str | None = None
     """The snapshot of the user's edits that it came from."""
+    checkout_before: str | None = None
+    """The checkout as it was before those edits."""
     redoes: str | None = None
     """The key of the draft that it repairs, or makes again on a newer commit."""
     attempt: int = 1

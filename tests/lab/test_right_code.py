@@ -141,7 +141,7 @@ def test_an_empty_or_repeated_draft_is_rejected_at_no_runs(project):
         "rejected",
         0,
     )
-    assert "changes nothing" in empty.reason
+    assert "changed nothing" in empty.reason
     assert "repeats experiment 2" in again.reason
 
 

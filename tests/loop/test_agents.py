@@ -106,7 +106,7 @@ def test_each_way_of_misbehaving_costs_one_experiment_with_its_reason(project):
     rows = project.session.log()
     assert [row.status for row in rows] == ["rejected"] * 4 + ["keep"]
     for row, reason in zip(
-        rows, ["timed out", "changes nothing", "bench.sh, which measures", "weights.bin"], strict=False
+        rows, ["timed out", "changed nothing", "bench.sh, which measures", "weights.bin"], strict=False
     ):
         assert reason in row.reason
 

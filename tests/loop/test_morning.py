@@ -73,12 +73,7 @@ def test_reproduce_promotes_and_a_failed_attempt_demotes(project):
 
 
 def test_finalize_drops_what_does_not_matter_and_makes_independent_branches(three):
-    three.commit(
-        {
-            "bench.sh": f"grep -q 80 x && sh sum.sh && exit\ngrep -q lucky other && echo METRIC size=295 && exit\n{SUM}",
-            "sum.sh": SUM,
-        }
-    )
+    three.commit({"bench.sh": f"grep -q 100 x && grep -q lucky other && echo METRIC size=295 && exit\n{SUM}"})
     three.write({"notes": "uncommitted\n"})
     three.init(rigor="quick", checks="test -e notes")
     three.attempt({"other": "lucky\n"}, "Passenger")
