@@ -69,8 +69,7 @@ class Session:
     ) -> "SetupProposal":
         """Have a model read the repository and fill in the settings that `given`, which has the goal, lacks."""
         from provenloop.core.agents.connect import connect
-        from provenloop.core.engine.guest import Settlement
-    from provenloop.core.engine.guided import guide
+        from provenloop.core.engine.guided import guide
 
         if not (connected := connect(model=model, agent=agent)):
             raise UsageError("No model is configured.", fix="Give --model or --agent; or --command and --metric.")
