@@ -1,6 +1,7 @@
 """Checking the whole record again, and writing nothing."""
 
 import hashlib
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from provenloop.core.files import read_text
@@ -24,10 +25,11 @@ def audit(catalog: Catalog, texts: SourceTexts) -> list[Discrepancy]:
         for issue in VkfBundle(folder).validate().issues
         if issue.level == "ERROR"
     ]
-    recorded: dict[str, str] = {}
+    arrivals: defaultdict[str, Counter[str]] = defaultdict(Counter)  # in each state of each card, less departures
     for each in trail.transactions(folder):
         if state := each.fields.text("state_after"):
-            recorded[each.fields.text("target")] = state
+            arrivals[each.fields.text("target")].update([state])
+            arrivals[each.fields.text("target")].subtract([each.fields.text("state_before")])
         for path in each.fields.texts("created_files"):
             card_id = path.removeprefix("verified/experiment-").removesuffix(".md")
             if path.startswith("verified/experiment-") and not catalog.get(f"experiment:{card_id}"):
@@ -39,7 +41,7 @@ def audit(catalog: Catalog, texts: SourceTexts) -> list[Discrepancy]:
             details.append(("source", "The stored text no longer matches its hash."))
         if entry.claim:
             claim = catalog.claim(entry)
-            details += (*_of_source(catalog, texts, claim), *_of_state(entry, claim, recorded.get(entry.id)))
+            details += (*_of_source(catalog, texts, claim), *_of_state(entry, claim, sorted(+arrivals[entry.id])))
             details += _of_patch(catalog, entry)
         found += (Discrepancy(subject=entry.id, check=check, detail=detail) for check, detail in details)
     return found
@@ -55,11 +57,12 @@ def _of_source(catalog: Catalog, texts: SourceTexts, claim: Claim) -> Iterator[t
             yield check.name, f"The claim is {claim.state}. {check.detail}"
 
 
-def _of_state(entry: Entry, claim: Claim, recorded: str | None) -> Iterator[tuple[str, str]]:
+def _of_state(entry: Entry, claim: Claim, recorded: list[str]) -> Iterator[tuple[str, str]]:
+    """`recorded` are the states in which its transactions end: one, or after a merge one for each clone."""
     if claim.state != entry.state:
         yield "state", f"The card says {entry.state}, but its assertion was edited since. It counts as a candidate."
-    elif recorded and recorded != entry.state:
-        yield "state", f"The card says {entry.state}, but its last transaction left it {recorded}."
+    elif recorded and entry.state not in recorded:
+        yield "state", f"The card says {entry.state}, but its transactions left it {' or '.join(recorded)}."
     elif not recorded and claim.state != "candidate" and not claim.foreign:
         yield "state", f"The card says {entry.state}, but no transaction made it so."
     elif claim.state in PROVEN and not claim.foreign:

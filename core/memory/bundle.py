@@ -26,7 +26,7 @@ CARD_LIMIT = 2**20
 
 _FOR_GIT = {
     ".gitignore": ".*.tmp\n",  # what a killed writer leaves
-    # Where two clones set one field of a card, both lines stay, and the later one counts.
+    # Where two clones set one field of a card, both lines stay, and reading settles it.
     ".gitattributes": "*.md merge=union\n",
     # Git takes a folder that was emptied for renamed, and would move another clone's new cards after it.
     **{f"{folder}/.gitkeep": "" for folder in ("staging", "verified", "deprecated")},

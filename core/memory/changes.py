@@ -4,12 +4,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from provenloop.core.memory import naming, quotation, writing
+from provenloop.core.memory import naming, writing
 from provenloop.core.memory.catalog import Catalog
+from provenloop.core.memory.checks import run_checks
 from provenloop.core.memory.document import tidy
 from provenloop.core.memory.model import Check, Claim, NewClaim, Result
 from provenloop.core.memory.reading import Entry, read_entry
 from provenloop.core.memory.revision import Revision
+from provenloop.core.memory.sources import Unavailable
 from provenloop.core.memory.transaction import Amendment, Transaction
 from provenloop.core.text import one_line
 
@@ -45,11 +47,13 @@ def staging(catalog: Catalog, new: NewClaim, digest: str, actor: str) -> tuple[s
     )
     if twin := catalog.twin(naming.claim_identity(claim, writing.patch_digest(new))):
         return twin.id, news
-    claim = replace(claim, passage=quotation.locate(claim.quote, new.source_text or "") or "")
+    text = Unavailable.ABSENT if new.source_text is None else new.source_text
+    checks, passage = run_checks(claim, text, new.source_checks)
+    claim = replace(claim, passage=passage)
     patch_path = f"patches/{name}.patch" if new.patch else ""
     if new.patch:
         files |= writing.PATCH_ATTRIBUTES | {patch_path: new.patch}
-    files[naming.card_path("staging", claim.id)] = writing.claim_card(claim, new, patch_path).encode()
+    files[naming.card_path("staging", claim.id)] = writing.claim_card(claim, new, patch_path, checks).encode()
     details = {"state_after": "candidate", "created_files": [path for path in files if "/." not in path]}
     files |= trail_card("created", claim.id, actor, "Staged as a candidate.", details)
     return claim.id, Transaction(files=files) + news

@@ -80,7 +80,7 @@ def read_entry(path: str, text: str) -> Entry:
         id=card_id,
         type=fields.text("type").lower(),
         title=fields.text("title") or card_id,
-        state=fields.word("memory_state", STATES) or _STATE_OF_STATUS.get(fields.text("status").lower(), "candidate"),
+        state=_state(document),
         usable=permissions.permission(fields.values, permissions.RECALL).allowed,
         closed=permissions.is_closed(fields.values),
         depends_on=fields.texts("depends_on"),
@@ -97,6 +97,13 @@ def read_entry(path: str, text: str) -> Entry:
         identity = naming.source_identity(fields.text("source_url"), digest)
         return replace(entry, digest=digest, identity=identity, facts=_checks(fields))
     return entry
+
+
+def _state(document: Document) -> ClaimState:
+    """After a merge, the later in the order of STATES: proof outweighs hearsay, and a rejection both."""
+    fields, merged = document.fields, document.merged_values("memory_state")
+    written = next((state for state in reversed(STATES) if state in merged), fields.word("memory_state", STATES))
+    return written or _STATE_OF_STATUS.get(fields.text("status").lower(), "candidate")
 
 
 def gist(entry: Entry) -> str:
@@ -160,7 +167,8 @@ def _with_claim(entry: Entry, document: Document) -> Entry:
         valid_until=valid_until,
         marked_stale=fields.text("status").lower() == "stale",
         mark=fields.word("operator_mark", get_args(Mark)),
-        foreign=state != "candidate" and fields.text("established_state") != state,
+        foreign=state != "candidate"
+        and state not in (fields.text("established_state"), *document.merged_values("established_state")),
         overridden=not edited and bool(fields.text("override_reason")),
         usable=entry.usable,
         created=_moment(fields),

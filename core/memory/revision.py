@@ -108,7 +108,7 @@ class Revision:
     def reweigh(self) -> None:
         """After evidence was taken away: the belief, and no higher a state than what is left proves."""
         self._weigh()
-        is_ours = self._fields.get("established_state", self._written.text("established_state")) == self._state
+        is_ours = self._fields.get("established_state", None if self.before.foreign else self._state) == self._state
         earned = lifecycle.earned(self.claim, evidence(self.claim, self.claim.results)) or self.entry.untested_state
         if is_ours and self._state in PROVEN and earned not in (self._state, "replicated"):
             self.move(earned, f"What is left of the evidence makes it {earned}.")

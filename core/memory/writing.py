@@ -49,7 +49,7 @@ def source_card(card_id: str, title: str, label: str, digest: str, new: NewClaim
     return render(fields, {"Source": escaped(f"{label}\n\n{stored}")})
 
 
-def claim_card(claim: Claim, new: NewClaim, patch_path: str) -> str:
+def claim_card(claim: Claim, new: NewClaim, patch_path: str, checks: Iterable[Check] = ()) -> str:
     fields = _common(claim.id, claim.title, "candidate", [claim.source] if claim.source else [])
     fields |= _given(
         timestamp=_now(),
@@ -67,6 +67,9 @@ def claim_card(claim: Claim, new: NewClaim, patch_path: str) -> str:
         conflicts_with=list(claim.conflicts_with),
         patch=patch_path,
         patch_sha256=patch_digest(new),
+        # They count once a verification adds their fingerprint. Were they added then, the card would change too
+        # much for git to follow it to its next folder.
+        checks=check_maps(checks),
     )
     evidence = (
         {"source": claim.source, "type": "document", "strength": "moderate"}
@@ -194,8 +197,8 @@ def _common(card_id: str, title: str, state: ClaimState, depends_on: list[str]) 
         "conflicts_with": [],
         "memory_state": state,
         "verification_level": FILING[state].level,
-        **belief_fields(0.5),
         "access": {"allowed_uses": [permissions.RECALL], "forbidden_uses": ["public_release"]},
+        **belief_fields(0.5),  # apart from the state, or git would take a change of either for one of both
     }
 
 

@@ -103,7 +103,9 @@ def parse(path: str, text: str) -> VkfObject:
     try:
         fields = _load(text[opening.end() : closing.start()])
     except UNREADABLE as error:
-        mark = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)
+        # An unclosed quote or bracket is best named where it opens; a block map opens on the first line.
+        opened = None if "block" in str(getattr(error, "context", "")) else getattr(error, "context_mark", None)
+        mark = opened or getattr(error, "problem_mark", None)
         line = opening.group().count("\n") + 1 + (mark.line if mark else 0)
         return VkfObject(path, text, body=body, flaw=(line, f"the front matter is not YAML ({_reason(error)})"))
     return VkfObject(path, text, fields, body, tuple(_blocks(body, text.count("\n", 0, closing.end()) + 1)))

@@ -1,5 +1,6 @@
 import pytest
 
+from provenloop.core.memory import embedding
 from provenloop.core.memory.store import Memory
 
 
@@ -13,3 +14,11 @@ def memory(tmp_path):
 @pytest.fixture
 def bundle(memory):
     return memory.root / "memory"
+
+
+@pytest.fixture
+def embeddings(monkeypatch):
+    """The real model, downloaded if need be."""
+    monkeypatch.delenv("PROVENLOOP_OFFLINE", raising=False)
+    if why := embedding.unavailable():
+        pytest.skip(why)

@@ -8,6 +8,7 @@ import yaml
 from hypothesis import HealthCheck, settings
 
 from provenloop.core.memory.model import NewClaim, Result
+from provenloop.core.vkf.tools import VkfBundle
 
 seeded = settings(
     derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
@@ -45,6 +46,14 @@ _STATUSES = {"draft", "active", "verified", "disputed", "deprecated", "retracted
 _ACTIONS = {"created", "updated", "deprecated", "verified"}
 # One value a line, lists indented, no flow maps, block scalars, anchors or tags.
 _SIMPLE_LINE = re.compile(r"(?: {2})*(?:(?: {2}- )?[a-z0-9_]+:(?: [^{|>&*!\s].*)?| {2}- (?!.*: ).+)")
+
+
+def assert_sound(memory) -> None:
+    """Valid by both judges, with nothing for an audit to find, and the same when opened again."""
+    assert_valid(memory.root / "memory")
+    assert VkfBundle(memory.root, 2).validate().summary["ERROR"] == 0
+    assert memory.audit() == []
+    assert type(memory)(memory.root).claims() == memory.claims()
 
 
 def assert_valid(bundle: Path, inherited: Container[Path] = ()) -> None:
