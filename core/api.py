@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from provenloop.core.errors import CheckFailedError, ProvenloopError, SessionBusyError, UsageError
 from provenloop.core.files import read_bytes
-from provenloop.core.integration.facade import *  # noqa: F403
+from provenloop.core.integration.facade import *
 from provenloop.core.journal.narration import Line
 from provenloop.core.journal.values import (
     NO_MODEL,
@@ -38,7 +38,7 @@ from provenloop.core.memory.model import (
     NewClaim,
     Verification,
 )
-from provenloop.core.pages import *  # noqa: F403
+from provenloop.core.pages import *
 from provenloop.core.session import Progress, Session
 from provenloop.core.settings import Settings
 from provenloop.core.text import counted, duration, listed, one_line, plain

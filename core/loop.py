@@ -10,6 +10,7 @@ from provenloop.core.engine.engine import Engine, HeldUpError
 from provenloop.core.engine.pool import untried
 from provenloop.core.engine.records import ACTOR
 from provenloop.core.engine.staff import open_desk
+from provenloop.core.ideas.synthesis import adopt_global
 from provenloop.core.journal.values import Ending, Plan
 from provenloop.core.journal.writer import Journal
 from provenloop.core.memory.store import Memory
@@ -73,6 +74,8 @@ class Loop:
             return
         for problem in self._memory.problems():
             self._journal.note(problem, "warning")
+        for claim in adopt_global(self._memory, self._state.segment.settings.goal):
+            self._journal.note(f"From global memory, to be proven here: {claim.title}")
         if claims := self._memory.claims():
             waiting = len(untried(claims, self._state))
             dead_ends = sum(claim.state == "contradicted" for claim in claims)

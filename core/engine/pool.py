@@ -1,7 +1,7 @@
 """What comes next: repairs, the operator's ideas, patch files in order, claims by rank, then the backlog."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from provenloop.core.agents.drafter import Idea
@@ -78,13 +78,18 @@ def idea_of(claim: Claim, memory: Memory) -> Idea:
 
 def untried(claims: Sequence[Claim], state: State) -> list[RankedIdea]:
     """The claims that this session may still try, best first."""
+    return rank(claims, eligible=eligibility(state))
+
+
+def eligibility(state: State) -> Callable[[Claim], bool]:
+    """As of now; the function does not read the state again, so another thread may use it."""
     attempts: dict[str, list[Experiment]] = defaultdict(list)
     same_metric = {s.number for s in state.segments if s.settings.metric == state.segment.settings.metric}
     for experiment in state.decided:
         if experiment.draft.claim and experiment.segment in same_metric:
             attempts[experiment.draft.claim].append(experiment)
-    taken = {draft.claim for draft in _waiting(state)}
-    return rank(claims, eligible=lambda claim: claim.id not in taken and _may_try(attempts[claim.id], state.best))
+    taken, best = {draft.claim for draft in _waiting(state)}, state.best
+    return lambda claim: claim.id not in taken and _may_try(attempts.get(claim.id, ()), best)
 
 
 def _may_try(attempts: Sequence[Experiment], best: str) -> bool:

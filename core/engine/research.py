@@ -1,81 +1,133 @@
-"""Refilling the pool of ideas: when it runs dry, and when the loop stalls."""
+"""Refilling the pool of ideas, when it runs dry and when the loop stalls: read, combine, invent, then choose."""
 
+from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from provenloop.core.agents.brief import STALL, is_stalled, write_situation
 from provenloop.core.agents.drafter import Idea
 from provenloop.core.agents.excerpt import excerpt
-from provenloop.core.agents.model import BadReplyError, Model
+from provenloop.core.agents.model import BadReplyError, Model, ModelRefusedError
 from provenloop.core.agents.proposals import propose_ideas
 from provenloop.core.engine.briefing import Briefing
-from provenloop.core.engine.pool import Pool
+from provenloop.core.engine.pool import Pool, eligibility
 from provenloop.core.engine.worker import Sequel, Worker
+from provenloop.core.errors import ProvenloopError
 from provenloop.core.ideas.judging import judge_waiting
+from provenloop.core.ideas.scoring import rank
+from provenloop.core.ideas.synthesis import synthesise
+from provenloop.core.ideas.tournament import hold_tournament
+from provenloop.core.ideas.values import Tournament
 from provenloop.core.journal.state import State
 from provenloop.core.lab.git import Git
+from provenloop.core.library import BlockProgress, Library, SearchProgress
+from provenloop.core.memory.model import Claim
 from provenloop.core.memory.store import Memory
-from provenloop.core.text import counted
+from provenloop.core.text import counted, listed
 
-EXPERIMENTS_BETWEEN_REFILLS = 3
+DRAFTS_BETWEEN_REFILLS = 3
+DRAFTS_BETWEEN_SEARCHES = 25
+_SITUATION_FOR_A_JUDGE = 2000
 
 
+@dataclass(frozen=True)
+class _Round:
+    """What the worker needs of the state, which the engine's thread goes on changing."""
+
+    goal: str
+    situation: str
+    best: str
+    files: tuple[str, ...]
+    eligible: Callable[[Claim], bool]
+    stalled: bool
+    search: bool
+
+
+@dataclass
 class Research:
-    def __init__(
-        self,
-        state: State,
-        git: Git,
-        memory: Memory | None,
-        *,
-        pool: Pool,
-        briefing: Briefing,
-        worker: Worker,
-        model: Model | None,
-        eager: bool,
-        literature: bool,
-    ) -> None:
-        """Unless `eager`, an empty pool is left to the drafter's own ideas, and the model is asked only at a stall."""
-        self._state = state
-        self._git = git
-        self._memory = memory
-        self._pool = pool
-        self._briefing = briefing
-        self._worker = worker
-        self._model = model
-        self._eager = eager and model is not None
-        self._literature = literature
-        self._last: int | None = None
+    state: State
+    git: Git
+    memory: Memory | None
+    pool: Pool
+    briefing: Briefing
+    worker: Worker
+    model: Model | None
+    eager: bool
+    """If not, an empty pool is left to the drafter's own ideas, and research waits for a stall."""
+    literature: bool
+    _last_round: int = -STALL
+    _last_search: int = -DRAFTS_BETWEEN_SEARCHES
+    _has_judged: bool = False
 
     def due(self, upcoming: Idea | None) -> Callable[[], Sequel] | None:
         """A job for the worker, if this is the time for one."""
-        state, memory = self._state, self._memory
+        state, memory, model = self.state, self.memory, self.model
         if memory is None:
             return None
         drafted = len(state.decided) + len(state.open) + len(state.queue)
-        since = drafted - self._last if self._last is not None else STALL
-        is_dry = upcoming == Idea()
-        stalled = is_stalled(state) and since >= STALL
-        if not stalled and not (self._eager and is_dry and since >= EXPERIMENTS_BETWEEN_REFILLS):
+        stalled = is_stalled(state) and drafted - self._last_round >= STALL
+        is_dry = self.eager and model and upcoming == Idea() and drafted - self._last_round >= DRAFTS_BETWEEN_REFILLS
+        must_judge, self._has_judged = self.eager and not self._has_judged, True
+        if not (stalled or is_dry or must_judge):
             return None
-        self._last = drafted
-        # The worker must not read the state, which this thread goes on changing.
-        situation = write_situation(state, self._briefing.circumstances(Idea()))
-        best, files = state.best, self._briefing.files()
+        situation = write_situation(state, self.briefing.circumstances(Idea()))
+        if not (stalled or is_dry):
+            return lambda: self._judge(memory, situation)
+        search = self.literature and model is not None and drafted - self._last_search >= DRAFTS_BETWEEN_SEARCHES
+        self._last_round, self._last_search = drafted, drafted if search else self._last_search
+        goal, files = state.segment.settings.goal, self.briefing.files()
+        given = _Round(goal, situation, state.best, files, eligibility(state), stalled, search)
+        return lambda: self._refill(memory, given)
 
-        def job() -> Sequel:
-            if self._model:
-                judge_waiting(memory, self._model, situation[:2000])
-                self._propose(memory, self._model, situation, excerpt(self._git, best, files))
+    def _refill(self, memory: Memory, given: _Round) -> Sequel:
+        if given.search:
+            self._search(given.goal)
+        self._judge(memory, given.situation)
+        for claim in synthesise(memory, given.goal, self.model):
+            self.worker.note(f"New idea, by {claim.origin}: {claim.title}")
+        if self.model and not rank(memory.claims(), eligible=given.eligible):
+            self._propose(memory, self.model, given)
+        if not given.stalled:
             return lambda: None
+        ranked = rank(memory.claims(), eligible=given.eligible)
+        tournament = hold_tournament(ranked, given.goal, given.situation, self.model)
+        return lambda: self._heed(tournament)
 
-        return job
+    def _search(self, goal: str) -> None:
+        def report(progress: SearchProgress) -> None:
+            if isinstance(progress, BlockProgress) and progress.state == "done":
+                self.worker.note(f"Literature, {progress.block}: {progress.detail or 'done'}")
 
-    def _propose(self, memory: Memory, model: Model, situation: str, code: str) -> None:
-        known = {claim.id for claim in memory.claims()}
         try:
-            staged = {
-                memory.remember(new, actor=f"model:{model.name}").id for new in propose_ideas(model, situation, code)
-            }
+            harvest = Library(self.git.folder).harvest(goal, self.model, progress=report, stop=self.worker.cancelled)
+        except ModelRefusedError:
+            raise
+        except ProvenloopError as error:
+            self.worker.note(f"The literature search failed, and the loop goes on without it: {error}", "warning")
+            return
+        self.worker.tick()
+        outcomes = ", ".join(f"{count} {name}" for name, count in Counter(c.outcome for c in harvest.channels).items())
+        found = f"{counted(len(harvest.claims), 'new claim')} from {counted(len(harvest.sources), 'source')}"
+        self.worker.note(f"Literature: {found} (channels: {outcomes or 'none'}).")
+
+    def _judge(self, memory: Memory, situation: str) -> Sequel:
+        for result in judge_waiting(memory, self.model, situation[:_SITUATION_FOR_A_JUDGE]):
+            if result.moved:
+                self.worker.note(f"Judged by the model, and now {result.claim.state}: {result.claim.title}")
+        return lambda: None
+
+    def _propose(self, memory: Memory, model: Model, given: _Round) -> None:
+        try:
+            ideas = propose_ideas(model, given.situation, excerpt(self.git, given.best, given.files))
         except BadReplyError as error:
-            self._worker.note(f"No ideas were proposed: {error.cause}", "warning")
-        else:
-            self._worker.note(f"{model.name} proposed {counted(len(staged - known), 'idea')}, staged as candidates.")
+            self.worker.note(f"No ideas were proposed: {error.cause}", "warning")
+            return
+        known = {claim.id for claim in memory.claims()}
+        staged = {memory.remember(idea, actor=f"model:{model.name}").id for idea in ideas}
+        self.worker.note(f"{model.name} proposed {counted(len(staged - known), 'idea')}, staged as candidates.")
+
+    def _heed(self, tournament: Tournament) -> None:
+        self.pool.favoured = [entrant.id for entrant in tournament.picks]
+        self.pool.vetoed = [*self.pool.vetoed, *(entrant.id for entrant in tournament.vetoed)]
+        if tournament.picks:
+            self.worker.note(f"The tournament picks {listed([entrant.title for entrant in tournament.picks])}.")

@@ -1,0 +1,110 @@
+"""What drafting ahead gains, and what a drafter that loads the machine costs.
+
+Run with `python -m benchmark.draft_queue`. Real sessions, with a scripted drafter: each draft adds one file, and
+every fifth (in the load test, every second) is a real gain.
+"""
+
+import os
+import shlex
+import sys
+import time
+from pathlib import Path
+from typing import Literal
+
+from benchmark.scratch import make_repository, save_result, scratch_folder
+from provenloop.core import api
+
+Overlap = Literal["on", "off", "auto"]
+
+RUN_SECONDS = 0.4
+WAITING_EXPERIMENTS, LOAD_EXPERIMENTS = 30, 20
+TARGET = 1.4
+PYTHON = f"{shlex.quote(sys.executable)} -S"
+
+WAITING_BENCH = f"""\
+import glob, random, time
+time.sleep({RUN_SECONDS})
+print("METRIC ms=", 400 * 0.9 ** len(glob.glob("gain*")) * random.gauss(1, 0.02))
+"""
+WORKING_BENCH = """\
+import glob, time
+started = time.perf_counter()
+sum(i * i for i in range(int(4e6 * 0.88 ** len(glob.glob("gain*")))))
+print("METRIC ms=", (time.perf_counter() - started) * 1000)
+"""
+# Bursts on every core, as when an agent runs the tests between its calls to a model.
+LOAD = f"""\
+import os, random, time
+pause, burst = random.uniform(0, 0.4), random.uniform(0.3, 0.9)
+time.sleep(pause)
+for _ in range({2 * (os.cpu_count() or 1)}):
+    if os.fork() == 0:
+        end = time.monotonic() + burst
+        while time.monotonic() < end:
+            pass
+        os._exit(0)
+for _ in range({2 * (os.cpu_count() or 1)}):
+    os.wait()
+"""
+
+
+def run_session(
+    root: Path, bench: str, effort: str, gain_every: int, experiments: int, overlap: Overlap
+) -> dict[str, float]:
+    make_repository(root, {"bench.py": bench, "load.py": LOAD})
+    count = root.with_suffix(".count")
+    drafter = (
+        f"{effort}; echo >> {count}; n=$(wc -l < {count}); "
+        f"[ $((n % {gain_every})) = 0 ] && name=gain || name=nothing; echo $n > $name$n; echo $name"
+    )
+    session = api.Session(root)
+    session.init({"goal": "Queue", "command": f"{PYTHON} bench.py", "metric": "ms", "direction": "lower"})
+    clock = _Clock()
+    plan = api.Plan(
+        agent_command=drafter, overlap=overlap, memory=False, budget=api.Budget(max_experiments=experiments)
+    )
+    session.run(plan, progress=clock)
+    rows = session.log()
+    return {
+        "experiments_an_hour": round(3600 * len(rows) / (clock.last_experiment - clock.started)),
+        "gains_kept": sum(row.status == "keep" and row.title == "gain" for row in rows),
+        "gains": sum(row.title == "gain" for row in rows),
+        "no_ops_kept": sum(row.status == "keep" and row.title != "gain" for row in rows),
+    }
+
+
+class _Clock(api.Progress):
+    """Leaves out the total at the end, which is the same with and without the queue."""
+
+    def __init__(self) -> None:
+        self.started = self.last_experiment = time.time()
+
+    def line(self, line: api.Line) -> None:
+        if line.text.startswith("#"):
+            self.last_experiment = line.time
+
+
+def main() -> int:
+    waiting, loading = {}, {}
+    with scratch_folder() as folder:
+        overlap: Overlap
+        for overlap in ("off", "auto"):
+            effort = f"sleep {3 * RUN_SECONDS}"
+            waiting[overlap] = run_session(
+                folder / f"wait-{overlap}", WAITING_BENCH, effort, 5, WAITING_EXPERIMENTS, overlap
+            )
+            print("waiting drafter, overlap", overlap, waiting[overlap], flush=True)
+        for overlap in ("on", "off", "auto"):
+            effort = f"{PYTHON} load.py"
+            loading[overlap] = run_session(
+                folder / f"load-{overlap}", WORKING_BENCH, effort, 2, LOAD_EXPERIMENTS, overlap
+            )
+            print("loading drafter, overlap", overlap, loading[overlap], flush=True)
+    ratio = round(waiting["auto"]["experiments_an_hour"] / waiting["off"]["experiments_an_hour"], 2)
+    save_result("draft_queue", {"waiting": waiting, "ratio": ratio, "target": TARGET, "loading": loading})
+    print(f"The queue gives {ratio}× the experiments an hour of the serial loop; the target is {TARGET}×.")
+    return 0 if ratio >= TARGET else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,59 @@
+"""Throwaway repositories for the benchmarks that run real sessions, and saving what they find."""
+
+import json
+import os
+import platform
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+from provenloop.core import api
+
+RESULTS = Path(__file__).parent / "results"
+
+
+class Printing(api.Progress):
+    def line(self, line: api.Line) -> None:
+        print(line.text, flush=True)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """While it exists, trees and global memory lie in it too, and the user's model is not used."""
+    with tempfile.TemporaryDirectory(prefix="provenloop-benchmark-") as folder:
+        variables = {"PROVENLOOP_TREES": f"{folder}/trees", "PROVENLOOP_GLOBAL_ROOT": folder, "PROVENLOOP_MODEL": ""}
+        with patch.dict(os.environ, variables):
+            yield Path(folder)
+
+
+def git(root: Path, *arguments: str) -> bytes:
+    identity = ("-c", "user.name=benchmark", "-c", "user.email=benchmark@localhost", "-c", "commit.gpgSign=false")
+    return subprocess.run(["git", *identity, *arguments], cwd=root, capture_output=True, check=True).stdout
+
+
+def make_repository(root: Path, files: Mapping[str, str]) -> None:
+    """Commits these files, and whatever the folder holds already."""
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    git(root, "init", "-q")
+    git(root, "add", "--all")
+    git(root, "-c", "gc.auto=0", "commit", "-qm", "Start")
+
+
+def save_patch(root: Path, path: str, content: bytes, patch_file: Path) -> None:
+    """The diff that gives `path` this content. The repository is left as it was."""
+    (root / path).write_bytes(content)
+    git(root, "add", path)
+    patch_file.parent.mkdir(exist_ok=True)
+    patch_file.write_bytes(git(root, "diff", "--cached", "--no-color", "--no-ext-diff"))
+    git(root, "reset", "-q", "--hard")
+
+
+def save_result(name: str, figures: Mapping[str, object]) -> None:
+    machine = f"{os.cpu_count()} cores, {platform.machine()}, {platform.system()}, Python {platform.python_version()}"
+    RESULTS.mkdir(exist_ok=True)
+    (RESULTS / f"{name}.json").write_text(json.dumps({"machine": machine, **figures}, indent=2) + "\n")
