@@ -51,7 +51,7 @@ def test_an_edit_that_could_not_count_is_refused_while_it_can_be_mended(project,
     "save",
     [
         lambda text: codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode(),
-        lambda text: text.encode("cp1252"),
+        lambda text: text.replace("\n", "\r").encode("cp1252"),
         lambda text: text.encode("utf-16"),
         lambda text: text.rstrip().encode(),
     ],

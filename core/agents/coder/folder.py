@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -159,8 +160,9 @@ def _edited(content: bytes, edit: Edit) -> bytes:
         encoding = "cp1252"
         text = content.decode(encoding, "surrogateescape")
     mark = "\ufeff" * text.startswith("\ufeff")
-    crlf = text.count("\r\n") == text.count("\n") > 0
-    before = (text.replace("\r\n", "\n") if crlf else text).removeprefix(mark)
+    ends = set(re.findall(r"\r\n?|\n", text))
+    line_end = ends.pop() if len(ends) == 1 else "\n"
+    before = text.replace(line_end, "\n").removeprefix(mark)
     old, new = edit.old.replace("\r\n", "\n"), edit.new.replace("\r\n", "\n")
     after = replace_once(before, old, new) if before.strip() or old.strip() else new
     if after == before and content:
@@ -168,7 +170,7 @@ def _edited(content: bytes, edit: Edit) -> bytes:
     if len(after) > LARGEST_FILE:
         raise MistakeError("The file would be over the limit of 1 MB.")
     try:
-        return (mark + (after.replace("\n", "\r\n") if crlf else after)).encode(encoding, "surrogateescape")
+        return (mark + after.replace("\n", line_end)).encode(encoding, "surrogateescape")
     except UnicodeEncodeError:
         raise MistakeError(f"`new` has a character that the file's encoding, {encoding}, lacks.") from None
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, Generic
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
 
 from provenloop.core.agents.model import BadReplyError, Reply
 from provenloop.core.keys import redact
@@ -34,12 +35,19 @@ def abridged(text: str, limit: int) -> str:
     return f"{text[:head]}\n[{len(text) - limit} characters left out]\n{text[len(text) - tail :]}"
 
 
+class _Untitled(GenerateJsonSchema):
+    """A field's title only repeats its name, and a small model gives it back as the value."""
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
 class Form(Generic[Reply]):
     """The shape of a reply."""
 
     def __init__(self, reply: type[Reply]) -> None:
         self._adapter = TypeAdapter(reply)
-        self.schema: dict[str, Any] = self._adapter.json_schema()
+        self.schema: dict[str, Any] = self._adapter.json_schema(schema_generator=_Untitled)
 
     @property
     def in_words(self) -> str:
