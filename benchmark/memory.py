@@ -57,9 +57,8 @@ def write_bundle(project: Path, size: int, data: Path) -> None:
             context=" ".join(words[topic][:5]),
         )
         text = writing.claim_card(claim, NewClaim(title="", assertion=""), "")
-        for key, value in (("memory_state", state), ("status", writing.FILING[state].status)):
-            text = text.replace(f"\n{key}: {'draft' if key == 'status' else 'candidate'}\n", f"\n{key}: {value}\n")
-        text = text.replace("\norigin:", f"\nestablished_state: {state}\norigin:")
+        text = text.replace("\nstatus: draft\n", f"\nstatus: {writing.FILING[state].status}\n")
+        text = text.replace("\nmemory_state: candidate\n", f"\nmemory_state: {state}\nestablished_state: {state}\n")
         (folder / naming.card_path(writing.FILING[state].folder, claim.id)).write_text(text)
         if state in ("locally_tested", "contradicted"):
             result = Result(

@@ -21,6 +21,7 @@ Shares = NDArray[numpy.float64]
 _UNRELATED, _ALIKE = 0.08, 0.5
 _SAME_MEANING = 0.7  # cosine of embeddings
 _COMMON = 400  # a word in more texts than this says nothing of kinship, and would make the work quadratic
+_BATCH = 64  # members at a time, to bound the memory
 _NUMBERS: defaultdict[str, int] = defaultdict(count().__next__)
 
 
@@ -41,24 +42,31 @@ def kin(claims: Sequence[Claim], members: Sequence[int], vectors: Vectors | None
 def related(texts: Sequence[str], members: Sequence[int]) -> Pairs:
     encoded = [_numbered(text) for text in texts]
     sizes = numpy.fromiter(map(len, encoded), numpy.intp, len(texts)) // 4
-    held = numpy.frombuffer(b"".join(encoded), numpy.int32)
+    held = numpy.frombuffer(b"".join(encoded), numpy.int32).astype(numpy.intp)
     holders = numpy.repeat(numpy.arange(len(texts)), sizes)
     frequency = numpy.bincount(held)[held]
     telling = frequency <= _COMMON
     held, holders, frequency = held[telling], holders[telling], frequency[telling]
     weight = numpy.log1p(len(texts) / frequency) ** 2
     lengths = numpy.sqrt(numpy.bincount(holders, weight, len(texts)))
-    by_term = numpy.argsort(held)
-    postings, terms_in_order = holders[by_term], held[by_term]
+    size = len(texts)
+    # Two numbers are packed into one and sorted, which is several times quicker than an argsort.
+    terms_in_order, postings = numpy.divmod(numpy.sort(held * size + holders), size)
+    is_member = numpy.zeros(size, bool)
+    is_member[list(members)] = True
+    of_members = numpy.flatnonzero(is_member[holders])
     found = []
-    for first in range(0, len(members), 64):  # in batches, to bound the memory
-        asked = numpy.flatnonzero(numpy.isin(holders, members[first : first + 64]))
+    for asked in numpy.split(of_members, numpy.searchsorted(holders[of_members], sorted(members)[_BATCH::_BATCH])):
+        if not len(asked):
+            continue
         spans = frequency[asked]
+        slots = numpy.repeat(numpy.arange(len(asked)), spans)
         starts = numpy.searchsorted(terms_in_order, held[asked]) - (numpy.cumsum(spans) - spans)
-        others = postings[numpy.repeat(starts, spans) + numpy.arange(spans.sum())]
-        keys, groups = numpy.unique(numpy.repeat(holders[asked], spans) * len(texts) + others, return_inverse=True)
-        shared = numpy.bincount(groups, numpy.repeat(weight[asked], spans))
-        ours, theirs = numpy.divmod(keys, len(texts))
+        pairs = holders[asked][slots] * size + postings[starts[slots] + numpy.arange(len(slots))]
+        pairs, slots = numpy.divmod(numpy.sort(pairs * len(asked) + slots), len(asked))
+        firsts = numpy.flatnonzero(numpy.diff(pairs, prepend=-1))
+        shared = numpy.add.reduceat(weight[asked][slots], firsts)
+        ours, theirs = numpy.divmod(pairs[firsts], size)
         found.append(_scaled(ours, theirs, shared / lengths[ours] / lengths[theirs], _UNRELATED, _ALIKE))
     return _joined(found)
 

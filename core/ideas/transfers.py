@@ -33,7 +33,7 @@ def transfers(
     meaning = embed([problem, context or problem]) if embed and pool else None
     chosen = set(numpy.argsort(-likeness, kind="stable")[:_SHORTLIST].tolist())
     if meaning is not None and vectors:
-        cosines = numpy.append(vectors.matrix @ meaning[0], -1)
+        cosines = numpy.append(vectors.cosines(meaning[0]), -1)
         rows = numpy.array([vectors.rows.get(claim.id, -1) for claim in pool]).clip(max=len(cosines) - 1)
         chosen |= set(numpy.argsort(-cosines[rows])[:_SHORTLIST].tolist())
     short, likeness = [pool[at] for at in sorted(chosen)], likeness[sorted(chosen)]

@@ -5,7 +5,7 @@ import secrets
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -81,20 +81,20 @@ class Bundle:
         folders = [""]
         while folders:
             prefix = folders.pop()
-            try:
-                items = list(os.scandir(self.folder / prefix))
-            except OSError:
-                continue
-            for item in items:
-                path = prefix + item.name
-                if item.is_dir(follow_symlinks=False):
-                    if item.name != ".git" and path != "transactions":
-                        folders.append(path + "/")
-                elif _is_card(item.name):
-                    try:
-                        stamps[path] = _stamp(item.stat())
-                    except OSError:
-                        continue
+            # By descriptor, since resolving each file's whole path would take most of the time.
+            with suppress(OSError), ExitStack() as stack:
+                descriptor = os.open(self.folder / prefix, os.O_RDONLY | os.O_DIRECTORY)
+                stack.callback(os.close, descriptor)
+                for item in list(os.scandir(descriptor)):
+                    path = prefix + item.name
+                    if item.is_dir(follow_symlinks=False):
+                        if item.name != ".git" and path != "transactions":
+                            folders.append(path + "/")
+                    elif _is_card(item.name):
+                        try:
+                            stamps[path] = _stamp(item.stat())
+                        except OSError:
+                            continue
         return stamps
 
     def read(self, path: str) -> Entry | None:
@@ -156,7 +156,9 @@ class Bundle:
 
 def _is_card(name: str) -> bool:
     hidden = name.startswith(".")  # editors' lock and backup files
-    return name.endswith(".md") and name not in NO_OBJECTS and not hidden and plain(name) == name
+    return (
+        name.endswith(".md") and name not in NO_OBJECTS and not hidden and (name.isprintable() or plain(name) == name)
+    )
 
 
 def _stamp(status: os.stat_result) -> str:

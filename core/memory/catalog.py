@@ -181,6 +181,7 @@ class Catalog:
         if opening:
             for entry in self._index.entries():
                 self._put(entry.path, entry)
+            self._index.changed.clear()
         self._token = self.bundle.token()
         stale = self._stale()
         self.reload(stale)

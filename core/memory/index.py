@@ -44,7 +44,12 @@ class Index:
 
     def entries(self) -> list[Entry]:
         decode = msgspec.msgpack.Decoder(Entry).decode
-        return self._use(lambda database: [decode(row[0]) for row in database.execute("SELECT entry FROM cards")])
+
+        def read(database: sqlite3.Connection) -> list[Entry]:
+            self._current = database.execute("PRAGMA data_version").fetchone()
+            return [decode(row[0]) for row in database.execute("SELECT entry FROM cards")]
+
+        return self._use(read)
 
     def update(self, entries: Mapping[str, Entry]) -> None:
         """Makes the index hold these entries."""

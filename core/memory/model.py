@@ -152,7 +152,7 @@ class Finding(Struct, frozen=True, kw_only=True):
         return not self.revoked and (self.foreign or self.status in ("keep", "discard"))
 
 
-class Claim(Struct, frozen=True, kw_only=True):
+class Claim(Struct, frozen=True, kw_only=True, gc=False):
     id: str
     title: str
     state: ClaimState = "candidate"

@@ -39,7 +39,7 @@ _STATE_OF_STATUS: dict[str, ClaimState] = {
 }
 
 
-class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """What one file says by itself. A file that is no card has only a path, a stamp and a problem."""
 
     path: str

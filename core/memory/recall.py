@@ -34,9 +34,12 @@ class Searcher:
         self._compared_at = -1  # the catalog's generation
         self._missing: dict[str, Entry] = {}
 
+    def has_vectors(self) -> bool:
+        return "_file" in vars(self) or self._path.exists()
+
     def vectors(self) -> "Vectors | None":
         """Those that are stored and still true to their cards."""
-        if "_file" not in vars(self) and not self._path.exists():
+        if not self.has_vectors():
             return None
         self.missing()
         return self._file.vectors
@@ -95,12 +98,12 @@ class Searcher:
         for entry, score in by_words:
             if entry.id in vectors.rows:
                 bonus[vectors.rows[entry.id]] = _WORDS_WEIGHT * score
-        cosines = matrix @ meaning
+        cosines = vectors.cosines(meaning)
         relevant = (cosines >= _RELEVANT) | (bonus > 0)
         first = islice(self._best(vectors, cosines + bonus, relevant, wanted), _FEEDBACK)
         if top := [vectors.rows[entry.id] for entry, _ in first]:
             pulled = meaning + matrix[top].mean(axis=0)
-            cosines = matrix @ (pulled / numpy.linalg.norm(pulled))
+            cosines = vectors.cosines(pulled / numpy.linalg.norm(pulled))
         found = list(islice(self._best(vectors, cosines.clip(0.01) + bonus, relevant, wanted), limit))
         # A card that is not embedded yet is taken to be as near in meaning as it is in words.
         return found + [(e, (1 + _WORDS_WEIGHT) * score) for e, score in by_words if e.id not in vectors.rows]

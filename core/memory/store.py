@@ -233,7 +233,7 @@ class Memory:
         """With raw scores, which compare between memories. Only `by_meaning` embeds, and only the query."""
         if limit < 1:
             raise UsageError(f"The limit is {limit}.", fix="Give 1 or more.")
-        meaning = embedding.embed([query]) if by_meaning and query.strip() and self.vectors() else None
+        meaning = embedding.embed([query]) if by_meaning and query.strip() and self._searcher.has_vectors() else None
         with self._reading():
             return self._searcher.hits(
                 query, None if meaning is None else meaning[0], min(limit, 10**6), include_candidates

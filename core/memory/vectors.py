@@ -14,7 +14,7 @@ from provenloop.core.memory.embedding import DIMENSIONS, Matrix
 RELATED = 0.45  # cosine under which two claims share a field at most
 
 _NEIGHBOURS = 200  # kept for each card, from each batch of rows
-_CELLS = 2**22  # of one product
+_CELLS, _SMALL = 2**22, 2**17  # of one product: the most, and the least that is worth threads
 
 Near = tuple[NDArray[numpy.intp], Matrix]
 
@@ -33,6 +33,11 @@ class Vectors:
     def matrix(self) -> Matrix:
         size = len(self.ids)
         return self._matrix[:size]
+
+    def cosines(self, meaning: Matrix) -> Matrix:
+        """By row. Not by `@`, whose threads wait for a core that a measurement may hold."""
+        found: Matrix = numpy.einsum("ij,j->i", self.matrix, meaning)
+        return found
 
     def add(self, ids: Sequence[str], matrix: Matrix) -> None:
         with self._turn:
@@ -61,8 +66,10 @@ class Vectors:
             return [self._near[row][1] for row in rows]
 
     def _compare(self, matrix: Matrix, rows: list[int], start: int) -> None:
-        for row, cosines in zip(rows, matrix[rows] @ matrix[start:].T, strict=True):
-            found = numpy.flatnonzero(cosines > RELATED)
+        ours, theirs = matrix[rows], matrix[start:]
+        table = ours @ theirs.T if len(ours) * len(theirs) > _SMALL else numpy.einsum("ij,kj->ik", ours, theirs)
+        for row, cosines in zip(rows, table, strict=True):
+            found = (cosines > RELATED).nonzero()[0]
             if len(found) > _NEIGHBOURS:
                 found = found[numpy.argpartition(-cosines[found], _NEIGHBOURS)[:_NEIGHBOURS]]
             others, known = self._near[row][1]

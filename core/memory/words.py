@@ -9,6 +9,7 @@ UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff\ua
 
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _WORD = re.compile(rf"([{UNSPACED}]+)|((?:[^\W_{UNSPACED}]|[{_MARKS}])+)")
+_ASCII_WORD = re.compile("[a-z0-9]+")
 _ENDING = re.compile(r"(?<=...)(?:ing|ed|es|e|(?<!s)s)$")
 _COMMON = """a an and are as at be by can do does for from has have how if in into is it its of on or so than
 that the their then there these this to was we were what when which why will with"""
@@ -17,6 +18,8 @@ STOP_WORDS = frozenset(_COMMON.split())
 
 def words(text: str) -> list[str]:
     """In lower case. A run of unspaced script gives its overlapping pairs of characters."""
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
     found: list[str] = []
     for run, word in _WORD.findall(unicodedata.normalize("NFKC", text).casefold()):
         if word:
