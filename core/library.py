@@ -54,6 +54,7 @@ __all__ = [
 
 LONGEST_QUESTION = 1000
 INGEST_SECONDS = 1200
+RECALL_SECONDS = 30
 
 
 def _quietly(_: SearchProgress) -> None:
@@ -126,8 +127,9 @@ class Library:
         progress: OnProgress = _quietly,
         stop: threading.Event | None = None,
         max_claims: int = 5,
+        allow_private: bool = True,
     ) -> Ingested:
-        """Store a source, or pasted `text`, and take claims from it. `source` is as for `read`."""
+        """Store a source, or pasted `text`, and take claims from it. The rest is as for `read`."""
         from msgspec.structs import replace
 
         from provenloop.core.literature.reading.formats import read_content
@@ -139,20 +141,24 @@ class Library:
         ingester = self._ingester(model, goal, progress, stop)
         progress(BlockProgress(block="read", state="started"))
         pasted = text.encode(errors="replace") if isinstance(text, str) else text or b""
-        texts = read_content(pasted, "pasted text") if source is None else ingester.reader.named(source)
+        if source is None:
+            texts = read_content(pasted, "pasted text")
+        else:
+            texts = ingester.reader.named(source, allow_private=allow_private)
         if title and len(texts) == 1:
             texts = [replace(texts[0], title=one_line(title, 300))]
         return ingester.ingest(texts, max_claims)
 
-    def read(self, source: str | Path, *, quote: str = "") -> SourceText:
+    def read(self, source: str | Path, *, quote: str = "", allow_private: bool = True) -> SourceText:
         """Text, title and source checks of a URL, DOI, arXiv id or file (relative to the project's root).
 
         Nothing is stored; `.attach(claim)` makes it a claim's source. `quote` picks among a file's records.
+        Turn `allow_private` off for a URL that a model chose: it may have come from a search result.
         """
         from provenloop.core.memory.quotation import locate
 
         reader = self._ingester(None, "", _quietly, None).reader
-        if not (texts := reader.named(source)):
+        if not (texts := reader.named(source, allow_private=allow_private)):
             raise UsageError(f"{source} holds no record with a title.", fix="Check the file.")
         return reader.checked(next((text for text in texts if locate(quote, text.text)), texts[0]))
 
@@ -222,8 +228,7 @@ class Library:
 
         question, shelf = _checked(question, depth), self._shelf()
         channels = named(names, all_channels(shelf)) if names else all_channels(shelf)
-        hits = self._knowledge.recall(question, limit=5) if (self._workspace.home / "memory").is_dir() else []
-        known = [hit.title for hit in hits if hit.kind == "trusted"]
+        known = self._known(question, stop)
         good_queries, good_channels = advice(question)
         inquiry = Inquiry(
             question,
@@ -239,6 +244,17 @@ class Library:
         return Pipeline(
             inquiry, self._workspace, shelf, model, progress, stop or threading.Event(), resumable=not fresh
         )
+
+    def _known(self, question: str, stop: threading.Event | None) -> list[str]:
+        from provenloop.core.literature.deadline import Deadline, StoppedError, TimeUpError
+
+        if not (self._workspace.home / "memory").is_dir():
+            return []
+        try:  # Recall may have an index to build, or a model to load.
+            hits = Deadline.after(RECALL_SECONDS, stop).run(lambda: self._knowledge.recall(question, limit=5))
+        except (StoppedError, TimeUpError):
+            return []
+        return [hit.title for hit in hits if hit.kind == "trusted"]
 
     def _ingester(
         self, model: "Model | None", goal: str, progress: OnProgress, stop: threading.Event | None

@@ -26,8 +26,8 @@ _NUMBERED = re.compile(r"\s*[\[【]\^?\s*(\d[\d\s,;–-]*)[\]】]|\s*\(?\b(?:[Ss
 _NAME = r"[^\W\d_a-z][\w'’-]+"
 _YEAR = r"(?:19|20)\d\d[a-z]?"
 _BY_NAME = re.compile(
-    rf"\b({_NAME})(?:,? et al\b| and (?:colleagues|co-?workers))|\b({_NAME})(?: (?:and|&) {_NAME})? [(\[]{_YEAR}[)\]]"
-    rf"|[(\[;] ?({_NAME})(?: (?:and|&) {_NAME})?,? {_YEAR}(?=[)\];,])"
+    rf"\b({_NAME})(?:,? et al\b| and (?:colleagues|co-?workers))|\b({_NAME})(?: (?:and|&) ({_NAME}))? [(\[]{_YEAR}[)\]]"
+    rf"|[(\[;] ?({_NAME})(?: (?:and|&) ({_NAME}))?,? {_YEAR}(?=[)\];,])"
 )
 _QUOTED = re.compile(r"[\"“„«「]([^\"“”„«»「」]+)[\"”“»」]|(?<!\w)['‘]((?:[^'‘’]|(?<=\w)['’](?=\w))+)['’](?!\w)")
 
@@ -49,7 +49,7 @@ def links(text: str) -> list[str]:
 def cites_strangers(text: str, sources: Sequence[Source]) -> bool:
     """Whether it cites, as in 'Smith et al.' or '(Smith, 2020)', someone who wrote none of these."""
     authors = {word for source in sources for author in source.authors for word in words(author)}
-    return any(not authors >= set(words("".join(name))) for name in _BY_NAME.findall(text))
+    return any(not authors >= set(words(" ".join(name))) for name in _BY_NAME.findall(text))
 
 
 class CitationLock:

@@ -1,6 +1,7 @@
 """DOIs, arXiv ids, addresses and titles, each in the one form that can be compared. Pure."""
 
 import re
+from functools import lru_cache
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from provenloop.core.literature.values import Source
@@ -39,6 +40,7 @@ def is_web_address(url: str) -> bool:
         return False
 
 
+@lru_cache(maxsize=4096)
 def canonical_url(url: str) -> str:
     if not is_web_address(url):
         return url
@@ -47,6 +49,7 @@ def canonical_url(url: str) -> str:
     return parts.netloc.lower().removeprefix("www.") + parts.path.rstrip("/") + (f"?{query}" if query else "")
 
 
+@lru_cache(maxsize=4096)
 def title_key(title: str) -> str:
     return " ".join(words(re.sub(r"(?i)^\W*(retracted|withdrawn)( article)?:", "", title)))
 

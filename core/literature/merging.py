@@ -50,10 +50,14 @@ def _groups(sources: Sequence[Source]) -> list[list[int]]:
         for name in names(source):
             if not name.startswith("record:"):  # unique within one file only
                 join(index, first_with.setdefault(name, index))
-    for index in list(groups):
-        title = title_key(sources[index].title)
+    for index, source in enumerate(sources):
+        title = title_key(source.title)
         earlier = first_with.setdefault(f"title:{title}", index)
-        if earlier != index and len(title.split()) >= SHORTEST_TELLING_TITLE and compatible(index, earlier):
+        if (
+            owner[earlier] != owner[index]
+            and len(title.split()) >= SHORTEST_TELLING_TITLE
+            and compatible(index, earlier)
+        ):
             join(index, earlier)
     return [sorted(group) for group in groups.values()]
 

@@ -44,8 +44,13 @@ def stem(word: str) -> str:
     return _ENDING.sub("", word)
 
 
-@lru_cache(maxsize=4096)
 def stems(text: str) -> frozenset[str]:
+    # A result is looked at again and again, a whole paper once.
+    return _remembered_stems(text) if len(text) < 4000 else frozenset(map(stem, keywords(text)))
+
+
+@lru_cache(maxsize=4096)
+def _remembered_stems(text: str) -> frozenset[str]:
     return frozenset(map(stem, keywords(text)))
 
 

@@ -133,6 +133,7 @@ class SourceText(Struct, frozen=True, kw_only=True):
     title: str
     text: str
     label: str = ""  # what a card calls it: a URL, or a path without this machine's folders
+    record: str = ""  # its id or key in a file of many records
     authors: tuple[str, ...] = ()
     year: int | None = None
     doi: str = ""

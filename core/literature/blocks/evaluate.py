@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from provenloop.core.literature import terms
 from provenloop.core.literature.adviser import Adviser
-from provenloop.core.literature.blocks.prepare import DIMENSIONS, SUGGESTED_WEIGHT, Dimension, distinct, spread
+from provenloop.core.literature.blocks.prepare import DIMENSIONS, Dimension, distinct, spread, suggestions
 from provenloop.core.literature.identifiers import names
 from provenloop.core.literature.inquiry import Inquiry
 from provenloop.core.literature.merging import merge
@@ -131,7 +131,7 @@ def _further_queries(sieve: _Sieve, first: Searched, relevant: Sequence[Source])
         # This step never sees a source's text, so nothing planted there can word a request.
         material = {"question": inquiry.question, "thin_dimensions": thin}
         reply = sieve.adviser.ask(inquiry.strategy.step("search-plan", "gaps"), material, GapQueries)
-        wordings += [(query, "model", SUGGESTED_WEIGHT) for query in (reply.queries[:GAP_QUERIES] if reply else ())]
+        wordings += suggestions(reply.queries[:GAP_QUERIES] if reply else ())
     return spread(distinct(wordings, sent), channels, inquiry.effort.queries_a_channel - 1)
 
 

@@ -65,7 +65,7 @@ def prepare(inquiry: Inquiry, adviser: Adviser, *, with_rubrics: bool = True) ->
     plan = adviser.ask(inquiry.strategy.step("search-plan", "plan"), material, Plan) or Plan([], [], [])
 
     first, *patterned = inquiry.strategy.wordings(question, memory=inquiry.known) or [(question, "question", 1.0)]
-    suggested = [(query, "model", SUGGESTED_WEIGHT) for query in plan.queries]
+    suggested = suggestions(plan.queries)
     learned = [(query, "lesson", SUGGESTED_WEIGHT) for query in inquiry.good_queries]
     room = max(1, effort.queries - 1 - len(patterned) - len(learned))
     wordings = distinct([first, *learned, *suggested[:room], *patterned])[: effort.queries]
@@ -77,6 +77,10 @@ def prepare(inquiry: Inquiry, adviser: Adviser, *, with_rubrics: bool = True) ->
         recalled=tuple(plan.recalled[:60]),
         notes=tuple(adviser.notes),
     )
+
+
+def suggestions(queries: Sequence[str]) -> list[Wording]:
+    return [(query.replace('"', ""), "model", SUGGESTED_WEIGHT) for query in queries]
 
 
 def distinct(wordings: Sequence[Wording], sent: Sequence[str] = ()) -> list[Wording]:
@@ -94,9 +98,10 @@ def spread(wordings: Sequence[Wording], channels: Sequence[Channel], each: int, 
     """In rotation, so that every wording is tried somewhere. The local channel costs nothing, and gets all."""
     queries, turn = [], 0
     for channel in channels:
-        room = len(wordings) if channel.kind == "local" else min(each, channel.most_queries) - sent
-        for _ in range(min(room, len(wordings))):
-            queries.append(Query(channel.name, *wordings[turn % len(wordings)]))
+        suited = [wording for wording in wordings if channel.suits(*wording[:2])]
+        room = len(suited) if channel.kind == "local" else min(each, channel.most_queries) - sent
+        for _ in range(min(room, len(suited))):
+            queries.append(Query(channel.name, *suited[turn % len(suited)]))
             turn += 1
     return queries
 

@@ -11,7 +11,7 @@ from provenloop.core.literature.adviser import Adviser
 from provenloop.core.literature.blocks.evaluate import numbered
 from provenloop.core.literature.blocks.prepare import Prepared
 from provenloop.core.literature.citations import CitationLock, Statement
-from provenloop.core.literature.findings import best_sentences
+from provenloop.core.literature.findings import best_sentences, gives_orders
 from provenloop.core.literature.values import Source
 from provenloop.core.text import counted, listed
 
@@ -62,7 +62,9 @@ def synthesise(question: str, prepared: Prepared, sources: Sequence[Source], adv
 
 
 def _admitted(lock: CitationLock, section: Section) -> list[Statement]:
-    return list(filter(None, map(lock.admit, section.statements)))
+    admitted = filter(None, map(lock.admit, section.statements))
+    # The report may be read by an agent that has tools.
+    return [statement for statement in admitted if not gives_orders(f"{statement.text} {statement.quote}")]
 
 
 def _size(sections: Sequence[Section]) -> int:

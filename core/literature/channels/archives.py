@@ -134,4 +134,5 @@ PUBMED = Channel(
     search_pubmed,
     pace=Pace(3, 1),
     key_variable="NCBI_API_KEY",
+    every_word=True,
 )

@@ -68,4 +68,5 @@ ARXIV = Channel(
     search,
     pace=Pace(1, 3, 1),
     most_queries=3,
+    every_word=True,
 )

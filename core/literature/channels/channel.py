@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Literal
 from urllib.parse import quote
 
@@ -41,6 +42,8 @@ class Channel:
     key_variable: str = ""
     needs_key: bool = False
     most_queries: int = 4
+    every_word: bool = False
+    """It wants each word to match, so only a query's few most specific words are sent."""
     aliases: tuple[str, ...] = ()
     stays_on_machine: bool = False
 
@@ -56,6 +59,10 @@ class Channel:
     @property
     def reachable(self) -> bool:
         return self.stays_on_machine or not out_of_reach(self.address)
+
+    def suits(self, query: str, pattern: str) -> bool:
+        """A request is not spent on quotes that the service ignores, or on words that would crowd out the subject."""
+        return not ('"' in query and self.kind == "native") and not (self.every_word and "{feedback}" in pattern)
 
     def connect(self, deadline: Deadline) -> Service:
         interval = self._seconds("INTERVAL")
@@ -100,6 +107,7 @@ def day(seconds: float | None) -> str:
     return datetime.fromtimestamp(seconds or 0, UTC).date().isoformat() if usable else ""
 
 
+@lru_cache(maxsize=4096)
 def tidied(source: Source, channel: str) -> Source | None:
     """Safe to store and show; None without a title or a usable address. Only the local channel may name files."""
     url, pdf = (quote(one_line(link, 2000), safe="%/:?#[]@!$&'*+,;=~") for link in (source.url, source.pdf))

@@ -106,13 +106,19 @@ GITHUB = Channel(
     pace=Pace(10, 60),
     key_variable="GITHUB_TOKEN",
     most_queries=2,
+    every_word=True,
     aliases=("github_repos", "github_repositories"),
 )
 GITHUB_ISSUES = replace(
     GITHUB, name="github_issues", description="Issues on GitHub", search=search_issues, service="github", aliases=()
 )
 HACKERNEWS = Channel(
-    "hackernews", "Stories on Hacker News", "https://hn.algolia.com", search_hackernews, aliases=("hn",)
+    "hackernews",
+    "Stories on Hacker News",
+    "https://hn.algolia.com",
+    search_hackernews,
+    every_word=True,
+    aliases=("hn",),
 )
 STACKEXCHANGE = Channel(
     "stackexchange",
@@ -121,6 +127,9 @@ STACKEXCHANGE = Channel(
     search_stackexchange,
     key_variable="STACKEXCHANGE_KEY",
     most_queries=2,
+    every_word=True,
     aliases=("stackoverflow",),
 )
-WIKIPEDIA = Channel("wikipedia", "Articles of English Wikipedia", "https://en.wikipedia.org", search_wikipedia)
+WIKIPEDIA = Channel(
+    "wikipedia", "Articles of English Wikipedia", "https://en.wikipedia.org", search_wikipedia, every_word=True
+)

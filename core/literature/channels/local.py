@@ -24,10 +24,10 @@ from provenloop.core.literature.values import Source, SourceText
 from provenloop.core.memory.words import words
 from provenloop.core.workspace import global_home
 
-INDEX_VERSION = 1
+INDEX_VERSION = 2  # Raise it when the schema, or how a file is read, changes.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS files (path TEXT PRIMARY KEY, stamp TEXT, problem TEXT);
-CREATE TABLE IF NOT EXISTS texts (id INTEGER PRIMARY KEY, path TEXT, url TEXT, record TEXT, content BLOB);
+CREATE TABLE IF NOT EXISTS texts (id INTEGER PRIMARY KEY, path TEXT, url TEXT, content BLOB);
 CREATE INDEX IF NOT EXISTS by_path ON texts (path);
 CREATE INDEX IF NOT EXISTS by_url ON texts (url);
 CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(title, body, tokenize='porter unicode61');
@@ -52,13 +52,14 @@ class Shelf:
     def __init__(self, folders: Sequence[Path]) -> None:
         self.folders = tuple(folders)
         self._fresh, self._refreshing = False, Lock()
+        self._answers: dict[tuple[str, int], list[Source]] = {}
         name = hashlib.sha256(b"\0".join(map(os.fsencode, folders))).hexdigest()[:16]
         self._index = cache_folder() / f"library-{INDEX_VERSION}-{name}.sqlite"
 
     @property
     def channel(self) -> Channel:
         address, about = os.pathsep.join(map(str, self.folders)), "The user's own papers and notes"
-        return Channel(LOCAL, about, address, self.search, kind="local", most_queries=8, stays_on_machine=True)
+        return Channel(LOCAL, about, address, self.search, kind="local", stays_on_machine=True)
 
     def search(self, service: Service, query: str, limit: int) -> list[Source]:
         if not self.folders:
@@ -66,17 +67,22 @@ class Shelf:
         with self._refreshing:
             if not self._fresh:
                 self._refresh(service.deadline)
+        if (query, limit) not in self._answers:
+            self._answers[query, limit] = self._matches(query, limit)
+        return self._answers[query, limit]
+
+    def _matches(self, query: str, limit: int) -> list[Source]:
         quoted = [" ".join(words(phrase)) for phrase in re.findall(r'"([^"]*)"', query)]
         terms = [*filter(None, quoted), *keywords(re.sub(r'"[^"]*"', " ", query))]
         if not terms:
             return []
         with self._opened() as index:
             rows = index.execute(
-                "SELECT url, record, content FROM (SELECT rowid, rank FROM terms WHERE terms MATCH ? ORDER BY rank "
+                "SELECT url, content FROM (SELECT rowid, rank FROM terms WHERE terms MATCH ? ORDER BY rank "
                 "LIMIT ?) AS best JOIN texts ON id = best.rowid ORDER BY best.rank, id",
                 (" OR ".join(f'"{term}"' for term in terms), limit),
             ).fetchall()
-        return [_source(url, record, _decoded(content), query) for url, record, content in rows]
+        return [_source(url, _decoded(content), query) for url, content in rows]
 
     def text(self, url: str) -> SourceText | None:
         """Only what the index holds, so that no link can name another file."""
@@ -146,9 +152,8 @@ def _add(index: sqlite3.Connection, path: Path, label: str, stamp: str) -> None:
         _forget(index, uri)
         index.execute("INSERT INTO files VALUES (?, ?, ?)", (uri, stamp, problem))
         for text in texts:
-            record = text.label.removeprefix(label).removeprefix("#")
-            row = (uri, f"{uri}#{quote(record)}" if record else uri, record, msgspec.json.encode(text))
-            id = index.execute("INSERT INTO texts VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
+            row = (uri, f"{uri}#{quote(text.record)}" if text.record else uri, msgspec.json.encode(text))
+            id = index.execute("INSERT INTO texts VALUES (NULL, ?, ?, ?)", row).lastrowid
             split = (" ".join(words(part)) for part in (text.title, text.text))
             index.execute("INSERT INTO terms (rowid, title, body) VALUES (?, ?, ?)", (id, *split))
 
@@ -157,7 +162,7 @@ def _decoded(content: bytes) -> SourceText:
     return msgspec.json.decode(content, type=SourceText)
 
 
-def _source(url: str, record: str, text: SourceText, query: str) -> Source:
+def _source(url: str, text: SourceText, query: str) -> Source:
     body = text.text.lstrip("# ").removeprefix(text.title).strip()
     if len(body) > LONGEST_SNIPPET:
         parts = sentences(body)
@@ -171,5 +176,5 @@ def _source(url: str, record: str, text: SourceText, query: str) -> Source:
         date=str(text.year or ""),
         doi=text.doi,
         arxiv=text.arxiv,
-        record=record,
+        record=text.record,
     )

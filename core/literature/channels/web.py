@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import yaml
 
 from provenloop.core.literature.channels.channel import Channel, paged
+from provenloop.core.literature.deadline import TimeUpError
 from provenloop.core.literature.identifiers import is_web_address
 from provenloop.core.literature.net.http import ChannelError
 from provenloop.core.literature.net.service import Gate, Pace, Service
@@ -16,12 +17,17 @@ from provenloop.core.literature.values import Source
 
 DDGS = "ddgs"
 _DDGS_GATE = Gate(Pace(1, 1, 1))  # Calls side by side are known to deadlock.
+_DDGS_REST = 60
 
 
 def search(service: Service, query: str, limit: int) -> list[Source]:
     if service.url == DDGS:
         with _DDGS_GATE.entered(service.deadline):
-            return service.deadline.within(service.timeout).run(lambda: through_ddgs(_ddgs_text, query, limit))
+            try:
+                return service.deadline.within(service.timeout).run(lambda: through_ddgs(_ddgs_text, query, limit))
+            except (ChannelError, TimeUpError):
+                _DDGS_GATE.close_for(_DDGS_REST)  # Or each site search would wait its turn to fail alike.
+                raise
 
     def page(index: int, _: int) -> tuple[list[Source], bool]:
         reply = service.json("/search", {"q": query, "format": "json", "pageno": index + 1})

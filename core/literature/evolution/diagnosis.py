@@ -14,11 +14,12 @@ from provenloop.core.literature.searching import Query
 # The same for every question, so that a failure means the same thing a month later.
 RUBRICS: dict[Cause, str] = {
     "missing_query": "The queries find what is relevant, and the report passes its rubrics.",
-    "found_but_unused": "Relevant sources that were found rank above irrelevant ones.",
+    "found_but_unused": "Relevant sources that were found rank in the order of their grades.",
     "wrong_channel": "Each channel with results has a relevant one.",
     "noise": "Each query with results has a relevant one.",
 }
-NEW_PATTERNS = ("{phrases}", "{keywords} {phrases}", "{core} {feedback}", "{core} benchmark", "{core} limitations")
+BROADER = ("{core} {feedback}", "{core} benchmark", "{core} limitations")
+SHARPER = ("{keywords} {phrases}", "{phrases}")
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def _failed(replay: Replay) -> Iterator[Cause]:
     wanted = sum(gain > 0 for gain in question.labels.values()) or TOP
     if sum(gain > 0 for gain in gains) < wanted or question.failed_rubrics:
         yield "missing_query"
-    if any(gains[TOP:]) and max(gains[TOP:]) > min(gains[:TOP]):
+    if gains[:TOP] != sorted(gains, reverse=True)[:TOP]:
         yield "found_but_unused"
     by_channel = _yields([replay], lambda query: query.channel).values()
     if any(by_channel) and not all(by_channel):
@@ -74,11 +75,13 @@ def remedies(
     def channel(name: str, factor: float) -> Change:
         return Change("wrong_channel", "weight", name, round(weights[name] * factor, 3), "")
 
+    def added(cause: Cause, new: Sequence[str]) -> list[Change]:
+        return [Change(cause, "pattern", pattern, 0.5, "") for pattern in new if pattern not in strategy.patterns]
+
     changes: dict[Cause, list[Change]] = {
-        "missing_query": [
-            Change("missing_query", "pattern", p, 0.5, "") for p in NEW_PATTERNS if p not in strategy.patterns
-        ],
-        "found_but_unused": [weighed("found_but_unused", pattern, 2) for pattern in patterns[::-1][:half]],
+        "missing_query": added("missing_query", BROADER),
+        "found_but_unused": added("found_but_unused", SHARPER)
+        + [weighed("found_but_unused", pattern, 2) for pattern in patterns[::-1][:half]],
         "wrong_channel": [channel(c, 0.5) for c in channels[:-1][:3]] + [channel(c, 2) for c in channels[-1:]],
         "noise": [weighed("noise", pattern, factor) for factor in (0, 0.5) for pattern in patterns[:half]],
     }

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -21,6 +22,7 @@ from provenloop.core.text import one_line
 
 MOST_REPLAYED = 200
 LARGEST_FILE = 20 * 2**20
+_HEADINGS = ("quer|question|qid|topic", "doc|corpus|source", "rel|score|grade")
 
 
 class Question(Struct, frozen=True, kw_only=True):
@@ -77,12 +79,23 @@ def read_labelled(
 
 def _judgements(path: Path) -> dict[str, dict[str, float]]:
     labels: dict[str, dict[str, float]] = defaultdict(dict)
-    for number, line in enumerate(read_text(path, LARGEST_FILE).split("\n"), 1):
+    columns = [0, -2, -1]
+    for number, line in enumerate(unicodedata.normalize("NFKC", read_text(path, LARGEST_FILE)).split("\n"), 1):
         separator = next((mark for mark in "\t;," if mark in line), None)
-        cells = [bare for cell in line.split(separator) if (bare := cell.strip(" \"'\xa0"))]
-        if len(cells) in (3, 4) and re.fullmatch(r"[+-]?[0-9]{1,3}([.,][0-9]+)?", cells[-1]):
-            labels[cells[0]][cells[-2].lower()] = max(float(cells[-1].replace(",", ".")), 0.0)
-        elif cells and labels and not line.startswith("#"):  # Before the first row, it is a title or the header.
-            fix = "Give a question's id, a source's id and a grade."
-            raise UsageError(f"Line {number} of {path} is not a judgement.", fix=fix)
+        cells = [cell.strip(" \"'") for cell in line.rstrip(" \t;,").split(separator)]
+        if not any(cells) or line.startswith(("#", "```")):
+            continue
+        named = [next((at for at, c in enumerate(cells) if re.match(word, c.lower())), None) for word in _HEADINGS]
+        if not labels and None not in named and not re.search(r"\d", line):
+            columns = [at or 0 for at in named]
+            continue
+        try:
+            question, source, grade = (re.sub(r"^(\d+)\.0$", r"\1", cells[at]) for at in columns)
+            if len(cells) < 3 or not abs(gain := float(grade.replace(",", "."))) <= 1000:
+                raise ValueError(grade)
+            labels[question][source.lower()] = max(gain, 0.0)
+        except (ValueError, IndexError):
+            if labels or cells[0].isdigit():  # Otherwise it is a title, or a header in other words.
+                fix = "Give a question's id, a source's id and a grade."
+                raise UsageError(f"Line {number} of {path} is not a judgement.", fix=fix) from None
     return labels

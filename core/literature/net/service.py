@@ -58,7 +58,7 @@ class Gate:
                 free = self._starts[0] + self._pace.seconds if len(self._starts) == self._pace.requests else now
                 delay = max(now, free, self._closed_until) - now
                 if delay > min(LONGEST_WAIT, deadline.left):
-                    raise ChannelError("limited", f"Its rate limit allows no request for {delay:.0f} s.")
+                    raise ChannelError("limited", f"The service may not be asked for another {delay:.0f} s.")
                 self._starts.append(now + delay)
             deadline.sleep(delay)
             yield

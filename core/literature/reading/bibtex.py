@@ -36,6 +36,7 @@ def read_bibtex(text: str, label: str) -> list[SourceText]:
                     title=one_line(title, 300),
                     text="\n\n".join(filter(None, (title, abstract, remarks))),
                     label=f"{label}#{one_line(entry.key)}",
+                    record=one_line(entry.key) or "entry",
                     authors=tuple(" ".join(reversed(name.split(", ", 1))) for name in people if name),
                     year=int(year[0]) if year else None,
                     doi=next(filter(None, map(identifiers.doi, links)), ""),

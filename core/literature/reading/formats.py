@@ -124,12 +124,14 @@ def _from_records(text: str, label: str) -> list[SourceText]:
         title = one_line(str(record.get("title") or ""), 300)
         body = plain(str(record.get("text") or record.get("abstract") or ""))
         people = record.get("authors") or ()
+        id = one_line(str(record.get("id", record.get("_id", number))))
         if title:
             texts.append(
                 SourceText(
                     title=title,
                     text=body if body.startswith(title) else f"{title}\n\n{body}",
-                    label=f"{label}#{one_line(str(record.get('id', record.get('_id', number))))}",
+                    label=f"{label}#{id}",
+                    record=id,
                     authors=tuple(
                         one_line(str(one)) for one in (people if isinstance(people, list) else [people]) if one
                     ),

@@ -35,14 +35,14 @@ class Reader:
     """Files below it are labelled by their path from it."""
     deadline: Deadline
 
-    def named(self, given: str | Path) -> list[SourceText]:
+    def named(self, given: str | Path, *, allow_private: bool = True) -> list[SourceText]:
         """A path, a URL, a DOI or an arXiv id. Look-ups that are still due are left to `checked`."""
         name = str(given).strip()
         doi, arxiv = identifiers.doi(name), identifiers.arxiv_id(name)
         if isinstance(given, str) and (doi or arxiv):
             return [self._by_identifier(doi, arxiv)]
         if isinstance(given, str) and re.match(r"(?i)[a-z]+://", name):
-            return self._download(name, trusted=True)
+            return self._download(name, trusted=allow_private)
         path = (self.root / Path(given).expanduser()).resolve()
         # Cards are shared, so they name no folder of this machine.
         return read_file(path, str(path.relative_to(self.root)) if path.is_relative_to(self.root) else path.name)
@@ -54,7 +54,7 @@ class Reader:
         work = registered.work
         if work and (same_title(work.title, text.title) or begins_with_title(text.text, work.title)):
             text = replace(text, title=work.title, authors=work.authors, year=work.year)
-        elif "#" not in text.label and (work or registered.unknown):
+        elif not text.record and (work or registered.unknown):
             # Only a record declares its identifier. One that is printed in a paper may be a citation's.
             registered = Registered(problem=f"{registered.name}, which it mentions, is not its own identifier.")
             text = replace(text, doi="", arxiv="")

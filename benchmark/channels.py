@@ -1,0 +1,83 @@
+"""How long one query takes on 32 channels that each answer in a second, and with three of them hanging.
+
+Run as `python -m benchmark.channels`. docs/literature.md explains the method.
+"""
+
+import json
+import os
+import statistics
+import tempfile
+import threading
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from provenloop.core.literature.channels import web
+from provenloop.core.literature.channels.registry import NATIVE
+from provenloop.core.literature.deadline import Deadline
+from provenloop.core.literature.searching import Query, Searcher
+from tests.literature.services import Server, made_up
+
+RESULTS = Path(__file__).parent / "results" / "channels.json"
+ROUNDS = 5
+ANSWER_SECONDS = 1.0
+DEADLINE = 3.0
+# PubMed and the citation graph need several requests for one answer, so they cannot answer in one second here.
+CHANNELS = [c for c in (*NATIVE, web.WEB, *web.sites()) if c.name not in ("pubmed", "citation_graph")][:32]
+
+
+def one_round(query: str, hanging: set[str], limit: float) -> tuple[float, dict[str, str]]:
+    """Each channel has a server of its own, and an empty cache."""
+    released = threading.Event()
+
+    def answer_as(name: str):
+        def answer(request):
+            released.wait(60 if name in hanging else ANSWER_SECONDS)
+            return made_up(name, request)
+
+        return answer
+
+    with ExitStack() as stack:
+        os.environ["PROVENLOOP_GLOBAL_ROOT"] = stack.enter_context(tempfile.TemporaryDirectory())
+        for channel in CHANNELS:
+            server = stack.enter_context(Server(answer_as(channel.name)))
+            os.environ[f"PROVENLOOP_{channel.name.upper()}_URL"] = server.url
+        assert all(urlsplit(channel.address).hostname == "127.0.0.1" for channel in CHANNELS)
+        started = time.monotonic()
+        searched = Searcher(CHANNELS, 10).run([Query(c.name, query) for c in CHANNELS], Deadline.after(limit))
+        seconds = time.monotonic() - started
+        released.set()
+    return seconds, {channel.name: channel.outcome for channel in searched.channels}
+
+
+def main() -> int:
+    os.environ["PROVENLOOP_OFFLINE"] = "1"
+    hanging = {"arxiv", "semantic_scholar", "reddit"}
+    answering = [one_round(f"sparse attention {n}", set(), 30) for n in range(ROUNDS)]
+    stalled = [one_round(f"fused kernels {n}", hanging, DEADLINE) for n in range(ROUNDS)]
+    times, overruns = [seconds for seconds, _ in answering], [seconds - DEADLINE for seconds, _ in stalled]
+    expected = {channel.name: "timeout" if channel.name in hanging else "hits" for channel in CHANNELS}
+    targets = {
+        "32 channels in under 2 s": len(CHANNELS) == 32 and max(times) < 2,
+        "all of them have hits": all(set(outcomes.values()) == {"hits"} for _, outcomes in answering),
+        "within 0.5 s of the deadline": max(overruns) < 0.5,
+        "three time out, and 29 have hits": all(outcomes == expected for _, outcomes in stalled),
+    }
+    missed = [target for target, met in targets.items() if not met]
+    print(f"All answer: median {statistics.median(times):.2f} s, slowest {max(times):.2f} s.")
+    print(f"Three hang: at most {max(overruns):.3f} s past the deadline.")
+    print(f"Missed: {'; '.join(missed)}." if missed else "All targets met.")
+    results = {
+        "channels": len(CHANNELS),
+        "seconds": [round(seconds, 3) for seconds in times],
+        "deadline": DEADLINE,
+        "seconds_past_deadline": [round(seconds, 3) for seconds in overruns],
+        "missed": missed,
+    }
+    RESULTS.write_text(json.dumps(results, indent=1) + "\n")
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,132 @@
+"""Whether evolving the search strategy on half of Cranfield's questions helps on the other half.
+
+Run as `python -m benchmark.evolution`. docs/literature.md explains the method.
+"""
+
+import argparse
+import csv
+import json
+import math
+import os
+import re
+import sqlite3
+import statistics
+import tempfile
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from provenloop.core import api
+from provenloop.core.lab.verdict.student import critical
+from provenloop.core.literature.evolution.strategy import load_strategy
+
+ROOT = Path(__file__).resolve().parent.parent
+STEPS = 20
+
+Grades = Mapping[str, Mapping[str, int]]
+
+
+def ndcg(ranking: Sequence[str], grades: Mapping[str, int]) -> float:
+    """At rank 10. Written apart from the judge's, so that a fault there cannot flatter itself."""
+
+    def dcg(gains: Sequence[int]) -> float:
+        return sum(gain / math.log2(rank + 2) for rank, gain in enumerate(gains[:10]))
+
+    return dcg([grades.get(id, 0) for id in ranking]) / dcg(sorted(grades.values(), reverse=True))
+
+
+def plain_bm25(data: Path, questions: Sequence[dict], grades: Grades) -> list[float]:
+    with closing(sqlite3.connect(":memory:")) as index:
+        index.execute("CREATE VIRTUAL TABLE docs USING fts5(title, text, tokenize='porter unicode61')")
+        rows = [(int(doc["id"]), doc["title"], doc["text"]) for doc in records(data / "docs.jsonl")]
+        index.executemany("INSERT INTO docs (rowid, title, text) VALUES (?, ?, ?)", rows)
+        scores = []
+        for question in questions:
+            match = " OR ".join(f'"{word}"' for word in dict.fromkeys(re.findall("[a-z0-9]+", question["text"])))
+            found = index.execute("SELECT rowid FROM docs WHERE docs MATCH ? ORDER BY rank LIMIT 10", (match,))
+            scores.append(ndcg([str(id) for (id,) in found], grades[question["id"]]))
+        return scores
+
+
+def gathered(data: Path, questions: Sequence[dict], grades: Grades, strategy: Mapping[str, str]) -> list[float]:
+    """Each question in a home of its own, so that no held-out question teaches another, or is stored for evolve."""
+    scores = []
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["PROVENLOOP_GLOBAL_ROOT"] = folder
+        library, home = api.Library(folder, papers=[data]), Path(folder, ".autoresearch-vkf", "strategy")
+        for name, text in strategy.items():
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            (home / name).write_text(text)
+        for question in questions:
+            (home / "state" / "patterns.jsonl").unlink(missing_ok=True)
+            sources = library.gather(question["text"], channels=["local"]).sources
+            scores.append(ndcg([source.record for source in sources], grades[question["id"]]))
+    return scores
+
+
+def fold(data: Path, training: Sequence[dict], held_out: Sequence[dict], grades: Grades) -> dict:
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["PROVENLOOP_GLOBAL_ROOT"] = folder
+        library, questions = api.Library(folder, papers=[data]), Path(folder, "training.jsonl")
+        questions.write_text("".join(json.dumps(question) + "\n" for question in training))
+        library.store_questions(questions, data / "qrels.tsv")
+        seed = load_strategy()
+        steps = library.evolve(steps=STEPS)
+        evolved = load_strategy()
+    return {
+        "bm25": plain_bm25(data, held_out, grades),
+        "before": gathered(data, held_out, grades, seed.files()),
+        "after": gathered(data, held_out, grades, evolved.files()),
+        "steps": [f"{step.decision}: {step.change}. {step.reason}" for step in steps if step.change],
+        "patterns": evolved.patterns,
+    }
+
+
+def summary(bm25: Sequence[float], before: Sequence[float], after: Sequence[float], **more: object) -> dict:
+    def paired(new: Sequence[float], old: Sequence[float]) -> list[float]:
+        gains = [one - other for one, other in zip(new, old, strict=True)]
+        mean = statistics.fmean(gains)
+        margin = critical(0.95, len(gains) - 1) * statistics.stdev(gains) / math.sqrt(len(gains))
+        return [round(value, 4) for value in (mean, mean - margin, mean + margin)]
+
+    means = {"bm25": bm25, "before": before, "after": after}
+    return {
+        "questions": len(before),
+        **{name: round(statistics.fmean(scores), 4) for name, scores in means.items()},
+        "after_minus_before": paired(after, before),
+        "after_minus_bm25": paired(after, bm25),
+        **more,
+    }
+
+
+def records(path: Path) -> list[dict]:
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data" / "cranfield")
+    data = parser.parse_args().data
+    if not (data / "qrels.tsv").exists():
+        parser.error(f"{data} lacks docs.jsonl, queries.jsonl and qrels.tsv.")
+    os.environ["PROVENLOOP_OFFLINE"] = "1"
+    questions, grades = records(data / "queries.jsonl"), defaultdict(dict)
+    for row in csv.DictReader((data / "qrels.tsv").read_text().splitlines(), delimiter="\t"):
+        grades[row["query_id"]][row["doc_id"]] = int(row["relevance"])
+
+    first, second = questions[0::2], questions[1::2]
+    folds = [fold(data, first, second, grades), fold(data, second, first, grades)]
+    pooled = {name: folds[0][name] + folds[1][name] for name in ("bm25", "before", "after")}
+    results = {"first": summary(**folds[0]), "swapped": summary(**folds[1]), "both": summary(**pooled)}
+    print("| Halves | Held-out questions | Plain BM25 | Before | After | Gain (95% interval) |\n" + "|---" * 6 + "|")
+    for name, row in results.items():
+        means = " | ".join(f"{row[column]:.3f}" for column in ("bm25", "before", "after"))
+        gain = "{:+.3f} ({:+.3f} to {:+.3f})".format(*row["after_minus_before"])
+        print(f"| {name} | {row['questions']} | {means} | {gain} |")
+    (ROOT / "benchmark" / "results" / "evolution.json").write_text(json.dumps(results, indent=1) + "\n")
+    return 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
