@@ -200,12 +200,11 @@ class Knowledge:
 
     def ideas(self) -> list[RankedIdea]:
         """The claims that the loop may still try, best first. `explain` says why."""
-        from provenloop.core.engine.pool import untried
+        from provenloop.core.engine.pool import eligibility
         from provenloop.core.ideas.scoring import rank
 
         claims, state, vectors = self.claims(), self._state(), self._memory.vectors()
-        still_open = {idea.id for idea in untried(claims, state)} if state.segments else None
-        return rank(claims, eligible=lambda claim: still_open is None or claim.id in still_open, vectors=vectors)
+        return rank(claims, eligible=eligibility(state), vectors=vectors)
 
     def contradictions(self, *, limit: int = 20) -> list[Tension]:
         from provenloop.core.ideas.contradictions import contradictions

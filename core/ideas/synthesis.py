@@ -78,8 +78,11 @@ def synthesise(memory: Memory, goal: str, model: Model | None, *, limit: int = 3
         answer = _hypothesis(model, proposal, parents, goal) if model else None
         actor = f"model:{model.name}" if model and answer else ENGINE
         claim = memory.remember(_as_claim(proposal, answer), actor=actor)
-        if answer and not answer.worth_testing:
-            memory.verify(claim.id, decision="rejected", reason=one_line(answer.reason, 1000), actor=actor)
+        objection = "" if not answer or answer.worth_testing else one_line(answer.reason, 1000) or "Not worth testing."
+        if claim.derived_from != proposal.parents:  # the model repeated a known claim, word for word
+            claim, objection = memory.remember(_as_claim(proposal, None), actor=ENGINE), f"It came to {claim.id}."
+        if objection:
+            memory.verify(claim.id, decision="rejected", reason=objection, actor=actor)
         else:
             staged.append(claim)
     return staged

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from provenloop.core.errors import ProvenloopError, UsageError
-from provenloop.core.files import decode, read_bytes, read_text, write_atomically
+from provenloop.core.files import decode, read_bytes, write_atomically
 from provenloop.core.memory import front_matter, transaction
 from provenloop.core.memory.document import Fields
 from provenloop.core.memory.reading import Entry, read_entry
@@ -19,7 +19,7 @@ from provenloop.core.memory.sources import make_ignored_folder
 from provenloop.core.memory.transaction import Transaction
 from provenloop.core.memory.writing import VKF_VERSION
 from provenloop.core.text import plain
-from provenloop.core.vkf.objects import MANIFESTS, NO_OBJECTS
+from provenloop.core.vkf.objects import MANIFESTS, NO_OBJECTS, read_manifest
 
 FORMAT = 1
 CARD_LIMIT = 2**20
@@ -122,7 +122,7 @@ class Bundle:
         path = next((path for path in paths if path.is_file()), None)
         if path is None:
             return paths[0], None, None
-        text = read_text(path)
+        text = read_manifest(path)
         version = Fields(front_matter.parse(text)[0]).number("provenloop_format")
         if version and version > FORMAT:
             raise UsageError(

@@ -130,10 +130,15 @@ def read_bundle(folder: Path) -> list[VkfObject]:
     return [read_object(folder, path) for path in sorted(paths)]
 
 
+def read_manifest(path: Path) -> str:
+    """YAML takes a no-break space, as pasted from a web page, for part of a word."""
+    return read_text(path).replace("\xa0", " ")
+
+
 def manifest_profile(folder: Path) -> int:
     for name in MANIFESTS:
         try:
-            manifest = {str(key).lower(): value for key, value in _load(read_text(folder / name)).items()}
+            manifest = {str(key).lower(): value for key, value in _load(read_manifest(folder / name)).items()}
         except (UsageError, *UNREADABLE):
             continue
         profile = profile_of(manifest.get("profile"))

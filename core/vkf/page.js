@@ -9,7 +9,7 @@ const ARROWS = {
   conflicts_with: ["#d1453b", [7, 4]], supersedes: ["#cf8a12", []], superseded_by: ["#cf8a12", [7, 4]],
   links_to: ["#8886", [2, 5]],
 };
-const RADIUS = 11, REACH = 150;
+const RADIUS = 11, REACH = 190;
 const hidden = new Set(["transaction"]), view = { x: 0, y: 0, zoom: 1, moved: false };
 let shown = [], links = [], chosen = null, heat = 0, drag = null;
 
@@ -52,7 +52,7 @@ function step() {
     const key = `${column},${row}`;
     (cells.get(key) ?? cells.set(key, []).get(key)).push(node);
   }
-  for (const [from, to] of links) push(nodes[from], nodes[to], (distance) => (70 - distance) * 0.1);
+  for (const [from, to] of links) push(nodes[from], nodes[to], (distance) => (90 - distance) * 0.07);
   const pull = 1 - heat * 0.03 / Math.sqrt(shown.length + 9);
   for (const node of shown) { node.x *= pull; node.y *= pull; }
   heat -= 0.004;

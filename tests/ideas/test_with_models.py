@@ -88,6 +88,14 @@ def test_synthesis_stages_a_child_of_two_proven_claims_once(memory, server, wort
     assert_sound(memory)
 
 
+def test_a_model_that_always_answers_the_same_cannot_keep_synthesis_going(memory, server):
+    for title in ("Fuse", "Quantise", "Prune"):
+        memory.record(result(title, memory.remember(NewClaim(title=title, assertion=f"{title}."), actor="me").id))
+    texts = dict.fromkeys(("reason", "title", "assertion", "mechanism", "recipe"), "Do it all")
+    server.answer = lambda _: texts | {"worth_testing": True}
+    assert [len(synthesise(memory, "goal", model_for())) for _ in range(2)] == [1, 0] and len(server.requests) == 3
+
+
 def field(**fields):
     titles = ("Alpha", "Beta", "Gamma", "Delta", "Epsilon", "Zeta", "Eta")
     return [Claim(id=str(n), title=t, state="source_verified", **fields.get(t, {})) for n, t in enumerate(titles, 1)]

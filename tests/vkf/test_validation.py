@@ -116,7 +116,7 @@ def test_each_finding_has_its_level(expected, texts):
 @pytest.mark.parametrize(
     ("manifest", "profile"),
     [("profile: 2", 2), ("profile: 7", 2), ("profile: -1", 0), ("profile: x", 1), ("[", 1), ("name: a", 1),
-     ("profile: verified", 2), ("\ufeffProfile: '0'\r\n", 0), ("profile: .nan", 1)],
+     ("profile: verified", 2), ("\ufeffProfile: '0'\r\n", 0), ("profile: .nan", 1), ("profile:\xa02", 2)],
 )  # fmt: skip
 @pytest.mark.parametrize("ending", ["yaml", "yml"])
 def test_the_manifest_sets_the_profile_unless_one_is_given(tmp_path, ending, manifest, profile):
