@@ -12,7 +12,7 @@ from provenloop.core.literature import terms
 from provenloop.core.literature.adviser import Adviser
 from provenloop.core.literature.citations import CitationLock, Statement, cites_strangers, links
 from provenloop.core.literature.deadline import Bounded, StoppedError, TimeUpError
-from provenloop.core.literature.findings import best_sentences, gives_orders, states_effect
+from provenloop.core.literature.findings import findings, gives_orders
 from provenloop.core.literature.values import Source, SourceText
 from provenloop.core.memory import quotation
 from provenloop.core.memory.changes import ENGINE
@@ -24,6 +24,7 @@ from provenloop.core.text import one_line
 EXTRACT = Step("autoresearch-vkf-claim-extract", "extract", "strong")
 MATERIAL = 30_000
 _PIECE = 3000
+_LONGEST_BODY = 500_000
 _EXTRACTED_SENTENCES = 3
 _REFERENCES = re.compile(r"(?im)^[#\d. ]*(?:references|bibliography)[ \t]*$")
 
@@ -69,7 +70,7 @@ class Extractor:
 
     def _excerpt(self, text: SourceText) -> str:
         """Of a long text, the start and the pieces that bear most on the goal."""
-        body = _without_references(text.text)
+        body = _body(text.text)
         pieces = [body[start : start + _PIECE] for start in range(0, len(body), _PIECE)]
         wanted = f"{self.goal} {text.title} results ablation"
         best = sorted(range(len(pieces)), key=lambda at: (at > 1, -terms.coverage(wanted, pieces[at])))
@@ -111,9 +112,11 @@ class Extractor:
 
     def _sentences(self, text: SourceText) -> list[NewClaim]:
         """With no model, a claim is a sentence of the source that states an effect."""
-        ranked = best_sentences(_without_references(text.text), f"{self.goal} {text.title}")
-        found = [s for s in ranked if states_effect(s) and not quotation.same_words(s, text.title)]
-        found = found or [s for s in ranked if states_effect(s) and len(ranked) == 1]
+        body, subject = _body(text.text), f"{self.goal} {text.title}"
+        # A title runs into the first sentence, unless the text is a note that begins with a sentence.
+        if not text.title.endswith(".") and (rest := body.removeprefix(text.title)).lstrip()[:1].isupper():
+            body = rest
+        found = findings(body, subject)
         return [NewClaim(title=one_line(s, 100), assertion=s, quote=s) for s in found[:_EXTRACTED_SENTENCES]]
 
     def _verified(self, claim: Claim) -> Claim:
@@ -131,9 +134,10 @@ class Extractor:
         return self.knowledge.verify(claim.id, decision, reason="The assertion is the quotation.", actor=ENGINE).claim
 
 
-def _without_references(text: str) -> str:
+def _body(text: str) -> str:
+    """Up to the references; and of a book, the first chapters."""
     heading = _REFERENCES.search(text, len(text) // 4)
-    return text[: heading.start()] if heading else text
+    return text[: min(heading.start() if heading else len(text), _LONGEST_BODY)]
 
 
 def _share(estimate: float) -> float | None:

@@ -5,10 +5,12 @@ import re
 from provenloop.core.literature import terms
 from provenloop.core.literature.citations import links
 
+_SHORT_TEXT = 3000
 _EFFECT = re.compile(
-    r"(?i)\b(?:improv|reduc|increas|decreas|outperform|speed(?:s|ed)? up|speedup|accelerat|lower|rais|cut|sav|boost"
-    r"|achiev|yield|prevent|avoid|stabili[sz]|faster|slower|better|worse|smaller|cheaper|halv|doubl|eliminat|hurt|harm"
-    r"|help|converg|shrink|degrad)\w*"
+    r"(?i)\b(?:(?:improv|reduc|increas|decreas|accelerat|rais|sav|achiev|stabili[sz]|halv|doubl|eliminat|degrad)"
+    r"(?:e|es|ed|ing|ement|tion)|(?:outperform|boost|yield|prevent|avoid|hurt|harm|help|shrink|cut)(?:s|ed|ing)?"
+    r"|lower(?:s|ed|ing)|speed(?:s|ing)? ?up|sped up|faster|slower|better|worse|cheaper|fewer"
+    r"|(?:a|\d ?%) (?:lower|higher|smaller|larger|less|more)|(?:lower|higher|smaller|less|more) \w* ?than)\b"
 )
 _RESULT = re.compile(r"(?i)\bwe (?:show|find|found|demonstrate|observe)|\bresults? (?:show|indicate)|\d ?(?:%|×|x\b)")
 _ORDERS = re.compile(
@@ -23,15 +25,22 @@ def gives_orders(text: str) -> bool:
     return bool(_ORDERS.search(text))
 
 
-def states_effect(sentence: str) -> bool:
-    return bool(_EFFECT.search(sentence))
+def findings(text: str, subject: str) -> list[str]:
+    """Sentences that state an effect. In more than an abstract or a note, only results and those on the subject."""
+    return [
+        sentence
+        for sentence in best_sentences(text, subject)
+        if _EFFECT.search(sentence)
+        and (len(text) < _SHORT_TEXT or _RESULT.search(sentence) or terms.coverage(subject, sentence))
+    ]
 
 
 def best_sentences(text: str, question: str) -> list[str]:
     """Those that can stand alone, the most telling first."""
 
     def worth(sentence: str) -> float:
-        return 3 * terms.coverage(question, sentence) + states_effect(sentence) + bool(_RESULT.search(sentence)) / 2
+        cues = bool(_EFFECT.search(sentence)) + bool(_RESULT.search(sentence)) / 2
+        return 3 * terms.coverage(question, sentence) + cues
 
     whole = (
         sentence

@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TypeVar
 
 import msgspec
@@ -167,9 +166,8 @@ class Pipeline:
 
     def _learn(self, evaluated: Evaluated, checked: Checked, scores: Mapping[str, float]) -> Evolved | None:
         inquiry = self.inquiry
-        if inquiry.depth != "quick" and any(channel.answered for channel in evaluated.searched.channels):
-            folders: tuple[Path, ...] = self.shelf.folders
-            lessons.record_search(inquiry, folders, evaluated, checked.marks, scores["total"])
+        if inquiry.depth != "quick" and evaluated.searched.hits:
+            lessons.record_search(inquiry, self.shelf.folders, evaluated, checked.marks, scores["total"])
         if inquiry.depth != "deep":
             self.progress(BlockProgress(block="evolve", state="skipped", detail="only a deep search evolves"))
             return None

@@ -1,7 +1,6 @@
 """Properties of the parsers and of merging, and the shape of the skills."""
 
 import re
-from contextlib import suppress
 
 import pytest
 import yaml
@@ -43,8 +42,10 @@ def merged(*sources):
     st.sampled_from([b"", b"%PDF-", b"\xff\xfe"]),
 )
 def test_any_content_is_read_or_refused(text, suffix, start):
-    with suppress(api.UsageError):
+    try:
         assert all(read.text and read.title for read in read_content(start + text.encode(), "file", suffix))
+    except api.UsageError as error:
+        assert error.__cause__ is None  # It was foreseen, and no parser crashed.
 
 
 @given(texts)
@@ -95,8 +96,21 @@ def test_merging_by_identifier_address_and_title():
 
 @pytest.mark.parametrize(
     "name",
-    """autosearch autoresearch-vkf-knowledge-gather autoresearch-vkf-claim-extract search-plan search-sift search-rubrics
-    search-synthesise search-evolve create-skill observe-user extract-knowledge interact-user discover-environment""".split(),
+    [
+        "autosearch",
+        "autoresearch-vkf-knowledge-gather",
+        "autoresearch-vkf-claim-extract",
+        "search-plan",
+        "search-sift",
+        "search-rubrics",
+        "search-synthesise",
+        "search-evolve",
+        "create-skill",
+        "observe-user",
+        "extract-knowledge",
+        "interact-user",
+        "discover-environment",
+    ],
 )
 def test_skills_are_in_the_agent_skills_format(name):
     header = yaml.safe_load((SKILLS / name / "SKILL.md").read_text().split("---\n")[1])

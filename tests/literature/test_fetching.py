@@ -18,7 +18,8 @@ def get(url, *, trusted=True, limit=2**20, seconds=10):
 
 def test_addresses_are_classified():
     private = """127.0.0.1 127.8.8.8 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 224.0.0.1
-    255.255.255.255 ::1 :: fe80::1%eth0 fc00::1 fec0::1 ff02::1 ::ffff:127.0.0.1 ::127.0.0.1 2002:7f00:1:: 64:ff9b::a00:1"""
+    255.255.255.255 ::1 :: fe80::1%eth0 fc00::1 fec0::1 ff02::1 ::ffff:127.0.0.1
+    ::127.0.0.1 2002:7f00:1:: 64:ff9b::a00:1"""
     assert [address for address in private.split() if is_public(address)] == []
     assert all(map(is_public, ["93.184.216.34", "172.32.0.1", "2606:2800:220:1::1", "::ffff:93.184.216.34"]))
 

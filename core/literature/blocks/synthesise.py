@@ -84,5 +84,5 @@ def _extracts(question: str, sources: Sequence[Source], lock: CitationLock) -> t
 
 def _unmentioned(question: str, sources: Sequence[Source]) -> tuple[str, ...]:
     seen = {stem for source in sources for stem in terms.stems(source.text)}
-    missing = [word for word in terms.keywords(question) if terms.stem(word) not in seen]
+    missing = [word for word in terms.core_words(question) if len(word) > 4 and terms.stem(word) not in seen]
     return (f"No source mentions: {listed(missing)}.",) if sources and missing else ()

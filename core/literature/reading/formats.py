@@ -29,6 +29,15 @@ def read_file(path: Path, label: str) -> list[SourceText]:
 
 def read_content(data: bytes, label: str, suffix: str = "") -> list[SourceText]:
     """One text; or one for each record of a BibTeX or JSONL file."""
+    try:
+        return _read(data, label, suffix)
+    except UsageError:
+        raise
+    except Exception as error:  # A parser's fault on one file must not end a search of many.
+        raise UsageError(f"{label} could not be read ({type(error).__name__}).", fix="Save it as text.") from error
+
+
+def _read(data: bytes, label: str, suffix: str) -> list[SourceText]:
     if re.match(rb"[^%]{0,8}%PDF-", data):
         return [_from_pdf(data, label)]
     text = decode(data)
