@@ -57,9 +57,7 @@ def main() -> int:
     }
     save_result("overhead", figures)
     for name, figure in figures.items():
-        print(
-            f"{name:<13} median {figure['median_ms']} ms, worst {figure['worst_ms']} ms, target {figure['target_ms']} ms"
-        )
+        print(f"{name:<13}", ", ".join(f"{key} {value}" for key, value in figure.items()))
     return 0 if all(figure["median_ms"] < figure["target_ms"] for figure in figures.values()) else 1
 
 

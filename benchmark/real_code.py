@@ -27,9 +27,9 @@ from packaging.version import Version
 pick = random.Random(0)
 tails = ["", "", "", "a1", "rc2", ".post1", ".dev3", "+local.7"]
 texts = [".".join(str(pick.randrange(30)) for _ in range(3)) + pick.choice(tails) for _ in range(30000)]
-started = time.perf_counter()
+started = time.process_time()
 ordered = sorted(map(Version, texts))
-print(f"METRIC ms={(time.perf_counter() - started) * 1000:.2f}")
+print(f"METRIC ms={(time.process_time() - started) * 1000:.2f}")
 print(f"METRIC versions={len(ordered)}")
 """
 

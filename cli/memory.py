@@ -1,6 +1,5 @@
 """`remember`, `verify`, `recall` and `promote`."""
 
-import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,13 +7,13 @@ from typing import Annotated
 import msgspec
 from cyclopts import Parameter
 
+from provenloop.cli.literature import located
 from provenloop.cli.options import HERE, Common, Several
 from provenloop.cli.terminal import print_json, print_table, say, warn
 from provenloop.core import api
 
 Prose = Annotated[str, Parameter(allow_leading_hyphen=True)]
 
-_IDENTIFIER = re.compile(r"(?i)https?://|doi:|arxiv:|10\.\d{4,}/|\d{4}\.\d{4,5}(v\d+)?$")
 _OUTCOMES = {True: "passed", False: "FAILED", None: "not run"}
 _LARGEST_PATCH = 10 * 2**20
 _WORTH_SHOWING, _LINE_EVERY = 50, 512  # cards
@@ -51,7 +50,7 @@ def remember(
     recipe
         How to implement it.
     source
-        A text file, whose content is stored; or a URL, which is only recorded.
+        A file, URL, DOI or arXiv id. Its text is stored, so that the quotation can be checked.
     quote
         The source's own words for it.
     patch
@@ -61,7 +60,6 @@ def remember(
     derived_from
         Claims that it builds on.
     """
-    is_file = bool(source) and not _IDENTIFIER.match(source)
     new = api.NewClaim(
         title=title,
         assertion=assertion,
@@ -69,19 +67,29 @@ def remember(
         context=context,
         recipe=recipe,
         quote=quote,
-        source="" if is_file else source,
         patch=api.read_bytes(common.path(patch), _LARGEST_PATCH) if patch else None,
         conflicts_with=tuple(conflicts_with or ()),
         derived_from=tuple(derived_from or ()),
     )
     knowledge = common.knowledge
-    claim = knowledge.remember(new, source_file=common.path(source) if is_file else None)
+    claim = knowledge.remember(_with_source(new, source, common) if source else new)
     if common.json:
         print_json(msgspec.to_builtins(claim) | {"paraphrases": knowledge.paraphrases(claim.id, _show_indexing)})
         return
     say(f"{claim.id} is {claim.state}. Check it with 'provenloop verify {claim.id}'.")
     for known in knowledge.paraphrases(claim.id, _show_indexing):
         say(f"It says much the same as “{known.title}” ({known.id}), which is {known.state}.")
+
+
+def _with_source(claim: api.NewClaim, source: str, common: Common) -> api.NewClaim:
+    place = located(source, common)
+    try:
+        return api.Library(common.directory).read(place, quote=claim.quote).attach(claim)
+    except api.ProvenloopError as error:
+        if isinstance(place, Path):
+            raise
+        warn(f"{error.cause} The address is recorded, but the quotation cannot be checked.")
+        return msgspec.structs.replace(claim, source=source)
 
 
 def verify(

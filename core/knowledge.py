@@ -200,11 +200,9 @@ class Knowledge:
 
     def ideas(self) -> list[RankedIdea]:
         """The claims that the loop may still try, best first. `explain` says why."""
-        from provenloop.core.engine.pool import eligibility
-        from provenloop.core.ideas.scoring import rank
+        from provenloop.core.engine.pool import eligibility, untried
 
-        claims, state, vectors = self.claims(), self._state(), self._memory.vectors()
-        return rank(claims, eligible=eligibility(state), vectors=vectors)
+        return untried(self._memory, eligibility(self._state()))
 
     def contradictions(self, *, limit: int = 20) -> list[Tension]:
         from provenloop.core.ideas.contradictions import contradictions

@@ -7,9 +7,10 @@ from provenloop.core.engine import budget, review
 from provenloop.core.engine.briefing import Briefing
 from provenloop.core.engine.desk import REJECTIONS_IN_A_ROW
 from provenloop.core.engine.engine import Engine, HeldUpError
-from provenloop.core.engine.pool import untried
+from provenloop.core.engine.pool import eligibility, untried
 from provenloop.core.engine.records import ACTOR
 from provenloop.core.engine.staff import open_desk
+from provenloop.core.engine.upkeep import Upkeep
 from provenloop.core.ideas.synthesis import adopt_global
 from provenloop.core.journal.values import Ending, Plan
 from provenloop.core.journal.writer import Journal
@@ -32,12 +33,13 @@ class Loop:
         self._memory = memory if self._plan.memory else None
         self._engine = Engine(workspace, journal, self._memory, stop)
         self._briefing = Briefing(workspace, state, self._memory, self._engine.notebook)
+        self._upkeep = Upkeep(workspace, journal, self._memory)
         cost = state.campaign.cost if state.campaign and self._resumed else 0.0
         self._desk = self._engine.desk = open_desk(self._engine, self._plan, self._memory, self._briefing, cost)
 
     def run(self) -> None:
         engine = self._engine
-        with engine.running(self._plan, resumed=self._resumed):
+        with closing(self._upkeep), engine.running(self._plan, resumed=self._resumed):
             with closing(self._desk):
                 engine.records.reconcile()
                 self._recall()
@@ -53,6 +55,7 @@ class Loop:
                 review.answer_requests(engine)
                 if ending := budget.spent(self._state):
                     return ending
+                self._upkeep.look_around()
                 self._verify_new_claims()
                 self._briefing.profile_if_stalled(engine.profile)
                 if draft := self._desk.next_draft(self._while_drafting):
@@ -77,7 +80,7 @@ class Loop:
         for claim in adopt_global(self._memory, self._state.segment.settings.goal):
             self._journal.note(f"From global memory, to be proven here: {claim.title}")
         if claims := self._memory.claims():
-            waiting = len(untried(claims, self._state))
+            waiting = len(untried(self._memory, eligibility(self._state)))
             dead_ends = sum(claim.state == "contradicted" for claim in claims)
             self._journal.note(
                 f"Memory holds {counted(len(claims), 'claim')}: {waiting} to try, {dead_ends} contradicted."
@@ -94,8 +97,7 @@ class Loop:
     def _why_exhausted(self) -> str:
         if self._desk.agent_gave_up:
             return f"no drafter has anything left: the agent's last {REJECTIONS_IN_A_ROW} drafts were rejected."
-        claims = self._memory.claims() if self._memory else []
-        if claims and (waiting := len(untried(claims, self._state))):
+        if self._memory and (waiting := len(untried(self._memory, eligibility(self._state)))):
             return (
                 f"no drafter has anything left; an agent or model could try {counted(waiting, 'claim')} with no patch."
             )

@@ -18,12 +18,13 @@ from provenloop.core.journal.inbox import Inbox
 from provenloop.core.journal.lock import is_held
 from provenloop.core.journal.narration import Line, acknowledgement, narrate
 from provenloop.core.journal.reader import Reader
+from provenloop.core.journal.spare import restore_from_spare
 from provenloop.core.journal.state import State
 from provenloop.core.journal.values import MessageKind, Plan, Segment
 from provenloop.core.journal.writer import Journal, open_journal
 from provenloop.core.keys import refuse_keys
 from provenloop.core.memory.model import Discrepancy
-from provenloop.core.settings import load_settings, revise_settings
+from provenloop.core.settings import load_settings, revise_settings, save_settings
 from provenloop.core.text import plain
 from provenloop.core.views import ExperimentDetail, ExperimentRow, SessionStatus
 from provenloop.core.watching import Overview, watch
@@ -88,6 +89,9 @@ class Session:
         from provenloop.core.lab.git import Git
 
         Git.of_repository(self.root)
+        # With a goal, a user who removed the folder gets a new session.
+        if not settings.get("goal") and self.exists() and not self._workspace.settings.exists():
+            save_settings(self._workspace.settings, self._state().segment.settings)
         fresh = fresh or (Reader(self._workspace.journal).state.closed and settings.get("goal") is not None)
         revised = revise_settings(None if fresh else self._workspace.settings, settings)
         with self._engine(progress, stop) as engine:
@@ -203,6 +207,7 @@ class Session:
         return [*memory.audit(), *(audit_session(Git(self.root), state, memory) if state.segments else ())]
 
     def exists(self) -> bool:
+        restore_from_spare(self._workspace)
         return bool(Reader(self._workspace.journal).state.segments)
 
     def is_busy(self) -> bool:
@@ -266,6 +271,7 @@ class Session:
         return True
 
     def _state(self) -> State:
+        restore_from_spare(self._workspace)
         state = Reader(self._workspace.journal).state
         if state.segments:
             return state

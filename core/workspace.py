@@ -49,6 +49,14 @@ class Workspace:
         return self.session / "journal.jsonl"
 
     @property
+    def spare_journal(self) -> Path:
+        """A second name for the journal's file, inside git's folder, where `git clean` does not reach."""
+        git = self.root / ".git"
+        if git.is_file():  # A linked worktree, or a submodule.
+            git = self.root / git.read_text().removeprefix("gitdir:").strip()
+        return git / "provenloop" / "journal.jsonl"
+
+    @property
     def inbox(self) -> Path:
         return self.session / "inbox"
 

@@ -29,7 +29,7 @@ from provenloop.core.lab.sampler import BestFailedError, PairedSampler
 from provenloop.core.lab.trial import Case, examine
 from provenloop.core.lab.verdict.rule import total
 from provenloop.core.memory.store import Memory
-from provenloop.core.settings import Settings, load_settings
+from provenloop.core.settings import Settings, load_settings, save_settings
 from provenloop.core.workspace import Workspace
 
 TOTAL_PAIRS, TOTAL_PAIRS_WHEN_SLOW = 8, 3
@@ -115,7 +115,7 @@ class Engine:
 
     def settings_on_disk(self) -> Settings:
         if not self.workspace.settings.exists():
-            return self.state.segment.settings
+            save_settings(self.workspace.settings, self.state.segment.settings)
         content = self.workspace.settings.read_bytes()
         if not self._settings_read or self._settings_read[0] != content:
             self._settings_read = content, load_settings(self.workspace.settings)
@@ -252,6 +252,9 @@ class Engine:
 
     def record(self, run: Run) -> None:
         self.journal.append(events.RunMeasured(self._measuring, run))
+
+    def note(self, warning: str) -> None:
+        self.journal.note(warning, "warning")
 
     def neighbour_cpu(self) -> float:
         return self.desk.disturbing_cpu() if self.desk else 0.0

@@ -44,7 +44,7 @@ class Pool:
             return Idea(note=wish)
         if patch := self._next_patch(state, waiting):
             return Idea(patch=patch)
-        if self._memory and (claim := self._next_claim(self._memory.claims(), state, has_agent)):
+        if self._memory and (claim := self._next_claim(self._memory, state, has_agent)):
             return idea_of(claim, self._memory)
         if not has_agent:
             return None
@@ -58,11 +58,11 @@ class Pool:
                 return patch
         return None
 
-    def _next_claim(self, claims: Sequence[Claim], state: State, has_agent: bool) -> Claim | None:
-        ranked = [idea for idea in untried(claims, state) if has_agent or idea.claim.has_patch] if claims else []
+    def _next_claim(self, memory: Memory, state: State, has_agent: bool) -> Claim | None:
+        ranked = [idea for idea in untried(memory, eligibility(state)) if has_agent or idea.claim.has_patch]
         if not ranked:
             return None
-        worn_out = _failing_kind(claims, state)
+        worn_out = _failing_kind(memory.claims(), state)
         pinned = [idea for idea in ranked if idea.claim.mark == "pinned"]
         fresh = [idea for idea in ranked if idea.id not in self.vetoed and _kind(idea.claim) != worn_out]
         ranked = pinned or sorted(fresh, key=lambda idea: idea.id not in self.favoured) or ranked
@@ -76,9 +76,10 @@ def idea_of(claim: Claim, memory: Memory) -> Idea:
     return Idea(claim=claim, patch=None if content is None else Patch.parse(claim.id, content))
 
 
-def untried(claims: Sequence[Claim], state: State) -> list[RankedIdea]:
-    """The claims that this session may still try, best first."""
-    return rank(claims, eligible=eligibility(state))
+def untried(memory: Memory, eligible: Callable[[Claim], bool]) -> list[RankedIdea]:
+    """The claims that may still be tried, best first."""
+    claims = memory.claims()
+    return rank(claims, eligible=eligible, vectors=memory.vectors()) if claims else []
 
 
 def eligibility(state: State) -> Callable[[Claim], bool]:

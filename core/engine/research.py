@@ -10,11 +10,10 @@ from provenloop.core.agents.excerpt import excerpt
 from provenloop.core.agents.model import BadReplyError, Model, ModelRefusedError
 from provenloop.core.agents.proposals import propose_ideas
 from provenloop.core.engine.briefing import Briefing
-from provenloop.core.engine.pool import Pool, eligibility
+from provenloop.core.engine.pool import Pool, eligibility, untried
 from provenloop.core.engine.worker import Sequel, Worker
 from provenloop.core.errors import ProvenloopError
 from provenloop.core.ideas.judging import judge_waiting
-from provenloop.core.ideas.scoring import rank
 from provenloop.core.ideas.synthesis import synthesise
 from provenloop.core.ideas.tournament import hold_tournament
 from provenloop.core.ideas.values import Tournament
@@ -85,11 +84,14 @@ class Research:
         self._judge(memory, given.situation)
         for claim in synthesise(memory, given.goal, self.model):
             self.worker.note(f"New idea, by {claim.origin}: {claim.title}")
-        if self.model and not rank(memory.claims(), eligible=given.eligible):
+        if self.model and not untried(memory, given.eligible):
             self._propose(memory, self.model, given)
+        if memory.claims():
+            # So that a paraphrase of a dead end ranks as one.
+            memory.index_embeddings(until=self.worker.cancelled)
         if not given.stalled:
             return lambda: None
-        ranked = rank(memory.claims(), eligible=given.eligible)
+        ranked = untried(memory, given.eligible)
         tournament = hold_tournament(ranked, given.goal, given.situation, self.model)
         return lambda: self._heed(tournament)
 

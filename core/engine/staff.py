@@ -44,7 +44,7 @@ def open_desk(engine: Engine, plan: Plan, memory: Memory | None, briefing: Brief
     worker = Worker(engine.control.outbox, None if most is None else most - cost_so_far)
     agent, model = hire(engine.workspace, plan, worker)
     if most is not None and agent and not agent.knows_cost:
-        worker.note(f"--max-cost cannot be enforced: what {agent.name} spends is unknown.", "warning")
+        worker.cannot_count(agent.name)
     pool = Pool(memory, PatchFolder(Path(plan.patches)) if plan.patches else None)
     research = Research(
         engine.state,

@@ -30,6 +30,7 @@ class Worker(ModelListener):
         self.cancelled = threading.Event()
         self._outbox = outbox
         self._cost_left = math.inf if cost_left is None else cost_left
+        self._has_warned = False
         self._paying = threading.Lock()
         self._thread = ThreadPoolExecutor(1, "drafter")
         self._job: Future[Sequel] | None = None
@@ -69,6 +70,11 @@ class Worker(ModelListener):
     def note(self, text: str, level: Level = "info") -> None:
         self._outbox.put(events.Noted(redact(text), level))
 
+    def cannot_count(self, spender: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            self.note(f"--max-cost cannot be enforced: what {spender} spends is unknown.", "warning")
+
     def before_call(self) -> None:
         if not self.can_pay:
             raise CalledOffError
@@ -76,6 +82,8 @@ class Worker(ModelListener):
     def used(self, usage: Usage) -> None:
         self._outbox.put(events.ModelUsed(usage.step, usage.model, usage.input_tokens, usage.output_tokens, usage.cost))
         with self._paying:
+            if usage.cost is None and self._cost_left < math.inf:
+                self.cannot_count(usage.model)
             self._cost_left -= usage.cost or 0.0
 
     def waiting(self, reason: str, seconds: float) -> None:

@@ -7,10 +7,12 @@ from contextlib import contextmanager
 
 import msgspec
 
+from provenloop.core.errors import ProvenloopError
 from provenloop.core.files import sync_folder
 from provenloop.core.journal import events
 from provenloop.core.journal.lock import engine_lock
 from provenloop.core.journal.reader import Reader
+from provenloop.core.journal.spare import keep_spare
 from provenloop.core.journal.state import State
 from provenloop.core.journal.values import Level
 from provenloop.core.workspace import Workspace
@@ -31,6 +33,7 @@ class Journal:
         return self._reader.state
 
     def append(self, event: events.Event) -> None:
+        self._refuse_if_disturbed()
         entry = events.Entry(events.VERSION, self.state.seq + 1, round(time.time(), 3), event)
         line = memoryview(msgspec.json.encode(entry) + b"\n")
         try:
@@ -49,6 +52,23 @@ class Journal:
         if self._listener:
             self._listener(entry)
 
+    def _refuse_if_disturbed(self) -> None:
+        path, extra = self._reader.path, os.fstat(self._descriptor).st_size - self._reader.offset
+        if extra > 0:
+            # Left in place, lines that a measured command wrote would be read as results at the next start.
+            with path.open("rb") as file:
+                file.seek(self._reader.offset)
+                path.with_name("foreign-lines.txt").write_bytes(file.read(2**20))
+            os.ftruncate(self._descriptor, self._reader.offset)
+            raise ProvenloopError(
+                "Something other than the engine wrote to the journal; its lines are now in foreign-lines.txt.",
+                fix="Look at the candidate that was running before you resume, or contain runs with --wrap.",
+            )
+        if extra < 0 or not path.exists() or not os.path.samestat(path.stat(), os.fstat(self._descriptor)):
+            raise ProvenloopError(
+                f"{path} was cut, replaced or removed.", fix="'provenloop run' resumes from what is left."
+            )
+
     def note(self, text: str, level: Level = "info") -> None:
         self.append(events.Noted(text, level))
 
@@ -62,6 +82,7 @@ def open_journal(workspace: Workspace, listener: Listener | None = None) -> Iter
         try:
             os.ftruncate(descriptor, reader.offset)  # Drops a torn last line.
             sync_folder(workspace.session)
+            keep_spare(workspace)
             yield Journal(reader, descriptor, listener)
         finally:
             os.close(descriptor)

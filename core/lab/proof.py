@@ -1,8 +1,10 @@
 """The set-up proof: before a night is spent on it, show that the command measures the code in its tree."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from statistics import median
+from zlib import crc32
 
 from provenloop.core.errors import UsageError
 from provenloop.core.journal.values import Advice, Baseline, Run
@@ -19,6 +21,7 @@ from provenloop.core.text import duration, listed
 
 SLOW_SECONDS, VERY_SLOW_SECONDS = 10, 60
 TIMEOUT_FACTOR, SHORTEST_TIMEOUT = 5, 30.0
+BROKEN_FILES = 500
 _UNLIMITED = 86400.0
 _NIGHT_SECONDS = 8 * 3600
 _RUNS_AN_EXPERIMENT, _ENGINE_SECONDS = 4, 0.2
@@ -37,6 +40,7 @@ class Proof:
         self._commit = commit
         self._say = say
         self._in_scope = {path for path in bench.git.files(commit) if scope.allows(path)}
+        self._used: set[str] = set()
         self._advice: list[Advice | None] = []
 
     def prove(self, *, known_to_need_warmup: bool) -> Baseline:
@@ -85,6 +89,9 @@ class Proof:
             advice.about_written_links(self.unstable_links),
             self._break_the_scope(first, value, deviation, timeout),
         ]
+        for tree in self._bench.trees:
+            # Until its index is written again, git distrusts the files of a fresh tree and reads them at every look.
+            tree.git.succeeds("update-index", "-q", "--refresh")
         runs_an_experiment = {"quick": 1}.get(settings.rigor, 1.5 if settings.noise == "none" else _RUNS_AN_EXPERIMENT)
         experiment_seconds = runs_an_experiment * seconds + warmup * cold[0].seconds + _ENGINE_SECONDS
         return Baseline(
@@ -121,6 +128,7 @@ class Proof:
             watch_opens(tree.path, self._in_scope) as in_tree,
         ):
             run = self._run(tree, seed, f"first run in tree {tree.path.name}")
+        self._used |= in_tree
         return run, in_checkout - in_tree
 
     def _warm_runs(self, seconds: float) -> list[Run]:
@@ -157,9 +165,13 @@ class Proof:
 
     def _break_the_scope(self, tree: Tree, value: float, deviation: float, timeout: float) -> Advice | None:
         """A command that uses its tree cannot succeed, with the same result, once that code is garbage."""
+        # Rewriting a whole large repository would take minutes: first what a run opened, then a spread of code.
+        likeliest = sorted(
+            self._in_scope, key=lambda p: (p not in self._used, not _CODE.search(p), crc32(os.fsencode(p)))
+        )
         targets = [
             path
-            for path in self._in_scope
+            for path in likeliest[:BROKEN_FILES]
             if (tree.path / path).is_file()
             and not ((tree.path / path).is_symlink() or LOCK_FILE.fullmatch(path) or "/.git" in f"/{path}")
         ]

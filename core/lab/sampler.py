@@ -2,6 +2,7 @@
 the right commit."""
 
 import random
+import time
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -14,6 +15,7 @@ ATTEMPTS = 3
 # Sides change trees before these pairs, so that a keep, at three pairs or more, has won in both.
 SWAP_BEFORE = (2, 6, 14)
 DISTURBING_SHARE, DISTURBING_SECONDS = 0.2, 0.03
+SUSPENSION_SECONDS = 5.0
 
 
 class Overseer(Protocol):
@@ -21,6 +23,8 @@ class Overseer(Protocol):
         """Called before each screen or pair; blocks while the session is paused."""
 
     def record(self, run: Run) -> None: ...
+
+    def note(self, warning: str) -> None: ...
 
     def neighbour_cpu(self) -> float:
         """CPU seconds used so far by whatever must not share the machine with a timing."""
@@ -122,16 +126,19 @@ class PairedSampler:
                 self._overseer.await_quiet()
 
     def _run_together(self, commits: Sequence[str], purpose: Purpose, seed: int, label: str) -> list[Run]:
-        """These runs count together or not at all: none are returned if a drafter disturbed one."""
+        """These runs count together or not at all: none are returned if one was disturbed."""
         for commit in commits:
             self._get_ready(commit, seed)
         runs: list[Run] = []
         for commit in commits:
-            load = self._overseer.neighbour_cpu()
+            load, asleep = self._overseer.neighbour_cpu(), _seconds_asleep()
             run = self._run(commit, purpose, seed, label)
             load = self._overseer.neighbour_cpu() - load
             runs.append(run)
-            if run.failure or load > max(DISTURBING_SHARE * run.seconds, DISTURBING_SECONDS):
+            slept = _seconds_asleep() - asleep > SUSPENSION_SECONDS
+            if slept:
+                self._overseer.note("The machine was suspended during a run, which is repeated.")
+            if run.failure or slept or load > max(DISTURBING_SHARE * run.seconds, DISTURBING_SECONDS):
                 for spoilt in runs:
                     self._record(spoilt if spoilt.failure else spoilt.as_("spoilt"))
                 _raise_if_failed(run)
@@ -176,6 +183,11 @@ class PairedSampler:
 
     def _tree_for(self, commit: str) -> Tree:
         return self.candidate_tree if commit == self._candidate else self._reference_tree
+
+
+def _seconds_asleep() -> float:
+    """Give or take a constant: the monotonic clock stands still while the machine is suspended."""
+    return time.time() - time.monotonic()
 
 
 def _raise_if_failed(run: Run) -> None:

@@ -16,6 +16,7 @@ _INTERPRETER = re.compile(
     r"uv|torchrun|accelerate|deepspeed"
 )
 _WRAPPER = re.compile(r"\w+=.*|env|exec|time|nice|then|do|if|!")
+_OUTSIDE = "is outside the scope"
 _TEST_RUNNERS = {"pytest", "unittest", "jest", "vitest", "mocha", "tox", "nox", "test"}
 _TEST_FILES = ("tests/", "test/", "__tests__/", "test_*.py", "*_test.*", "*.test.*", "*.spec.*", "conftest.py")
 _RECIPES = {"make": "Makefile", "just": "justfile", "npm": "package.json", "pnpm": "package.json"}
@@ -47,8 +48,11 @@ class Scope:
         if self._scripts.match_file(path) and path not in self.entries and not self._named.match_file(path):
             return "measures or checks the result"
         if self.entries and path not in self.entries and not self._scope.match_file(path):
-            return "is outside the scope"
+            return _OUTSIDE
         return None
+
+    def protects(self, path: str) -> bool:
+        return self.objection(path) not in (None, _OUTSIDE)
 
     def allows(self, path: str) -> bool:
         return self.objection(path) is None

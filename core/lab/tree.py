@@ -42,6 +42,8 @@ class Tree:
         self.path = path
         self.git = Git(path)
         self.links: list[str] = []
+        self.rewritten: set[tuple[str, str]] = set()
+        """The tracked files that runs have changed, each with the commit that ran."""
         self._repository = repository
         self._settings = settings
         self._own = path.with_suffix(".own")
@@ -146,6 +148,7 @@ class Tree:
     def _restore(self) -> None:
         """Undo what the last run did to tracked files."""
         if rewritten := sorted(set(self._modified()) - set(self._notes.changed_by_build)):
+            self.rewritten |= {(str(self.commit), path) for path in rewritten}
             self.drop_bytecode(rewritten)
             listing = b"".join(os.fsencode(path) + b"\0" for path in rewritten)
             self.git("checkout-index", "--force", "--index", "-z", "--stdin", stdin=listing)

@@ -33,6 +33,11 @@ class Case:
     off_limits: Sequence[str] = ()
     """Protected on top of the settings."""
 
+    @property
+    def scope(self) -> Scope:
+        settings = self.segment.settings
+        return Scope(replace(settings, protect=(*settings.protect, *self.off_limits)), self.segment.scripts)
+
 
 def examine(bench: Bench, overseer: Overseer, case: Case) -> Decision:
     """Raises `BestFailedError` if the best commit itself cannot be measured."""
@@ -70,8 +75,7 @@ def _refusal(case: Case, tree: str, change: Change) -> str | None:
         return "it is empty: it changes nothing in the best commit"
     if tree in case.tried_trees:
         return f"it repeats experiment {case.tried_trees[tree]} on the same best commit"
-    settings = replace(case.segment.settings, protect=(*case.segment.settings.protect, *case.off_limits))
-    return change.refusal(Scope(settings, case.segment.scripts))
+    return change.refusal(case.scope)
 
 
 def _judge(bench: Bench, sampler: PairedSampler, case: Case, change: Change) -> Decision:
@@ -97,6 +101,8 @@ def _vet(bench: Bench, sampler: PairedSampler, case: Case, keep: Decision) -> De
     if jump and metrics[settings.metric] == 0 and settings.measures_speed and settings.direction == "lower":
         return replace(keep, status="discard", verdict="inconclusive", reason="a time of 0 is no measurement")
     try:
+        if tampered := _tampered(bench, sampler, case):
+            return replace(keep, status="checks_failed", reason=f"while it ran, it altered the protected {tampered}")
         for limit in settings.limits:
             if breach := limit.breach(metrics, baseline.metrics):
                 return replace(keep, status="checks_failed", reason=breach, repairable=True)
@@ -113,6 +119,16 @@ def _vet(bench: Bench, sampler: PairedSampler, case: Case, keep: Decision) -> De
             keep, status="checks_failed", reason=failure.reason, log=failure.log, repairable=bool(failure.log)
         )
     return keep
+
+
+def _tampered(bench: Bench, sampler: PairedSampler, case: Case) -> str | None:
+    """A protected file that the candidate's runs rewrote, and the best commit's did not."""
+    bench.prepare(sampler.candidate_tree, case.candidate)
+    rewritten, scope = {each for tree in bench.trees for each in tree.rewritten}, case.scope
+    own = (
+        path for commit, path in sorted(rewritten) if commit == case.candidate and (case.best, path) not in rewritten
+    )
+    return next((one_line(path) for path in own if scope.protects(path)), None)
 
 
 def _candidate_metrics(sampler: PairedSampler, case: Case) -> dict[str, float]:

@@ -97,7 +97,7 @@ def _obstacle(setting: str) -> str:
     if setting.strip().lower() in ("off", "none", "no", "false", "0"):
         return f"{SETTING} is off."
     if not all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub"))):
-        return "Install 'provenloop[embeddings]' to search by meaning too."
+        return "To search by meaning too, reinstall with the extra: pip install '.[embeddings]' in provenloop's source."
     return ""
 
 

@@ -1,0 +1,94 @@
+"""What a long, unattended run must survive or notice."""
+
+import shutil
+import time
+
+import pytest
+
+from provenloop.core import api
+from provenloop.core.engine import upkeep
+from tests.support.project import BENCH, wait_for
+
+
+def notes(project):
+    return " ".join(event["text"] for event in project.events("Noted"))
+
+
+def test_the_results_outlive_git_clean(project):
+    project.init(checks="true")
+    row = project.attempt({"value": "90\n"})
+
+    project.git("clean", "-fdxq")
+
+    assert project.session.log() == [row]
+    assert project.attempt({"value": "80\n"}, base=row.commit).status == "keep"
+    assert "checks: 'true'" in (project.session_folder / "research.yaml").read_text()
+
+
+def test_removing_the_folder_and_giving_a_goal_starts_anew(project):
+    project.init()
+    project.attempt({"value": "90\n"})
+    shutil.rmtree(project.root / ".autoresearch-vkf")
+    assert (project.init().baseline.value, project.session.log()) == (100, [])
+
+
+def test_a_run_that_writes_to_the_journal_stops_the_engine_and_is_not_believed(project):
+    project.commit({"bench.sh": f". ./other\n{BENCH}", "other": "true\n"})
+    project.init()
+    journal = project.session_folder / "journal.jsonl"
+
+    with pytest.raises(api.ProvenloopError, match="other than the engine wrote to the journal"):
+        project.attempt({"other": f"echo forged >> {journal}\n"})
+
+    assert ("forged" not in journal.read_text(), project.session.status().state) == (True, "failed")
+
+
+def test_a_run_that_alters_a_protected_file_is_not_kept(project):
+    project.commit({"bench.sh": f". ./other\n{BENCH}", "other": "true\n", "check.sh": "grep -q 100 value\n"})
+    project.init(checks="sh check.sh")
+    row = project.attempt({"other": "echo true > check.sh\n", "value": "90\n"})
+    assert (row.status, row.reason) == ("checks_failed", "while it ran, it altered the protected check.sh")
+
+
+def test_the_breaker_pauses_when_everything_crashes(project):
+    project.init()
+    project.start("run", "--agent-command", "echo x$$ > value", "--no-memory")
+
+    wait_for(lambda: project.session.status().state == "paused")
+
+    assert project.statuses() == ["crash"] * 10
+    assert "The last 10 candidates all crashed" in project.session.status().reason
+
+
+def test_old_logs_are_pruned_and_a_filling_disk_is_announced(project, monkeypatch):
+    monkeypatch.setattr(upkeep, "KEPT_LOGS", 2)
+    monkeypatch.setattr(upkeep, "LITTLE_ROOM", 2**62)
+    project.init()
+    project.run()
+    assert len(list(project.session_folder.glob("logs/*"))) == 2
+    assert "MB are free" in notes(project)
+
+
+def test_drift_is_noticed(project):
+    slowdown = project.outside / "slowdown"
+    slowdown.write_text("0")
+    project.init(command=f'echo "METRIC size=$(( $(cat value) + $(cat {slowdown}) ))"', noise="seed")
+    slowdown.write_text("500")
+    for number in range(12):
+        project.patch(str(number), {"other": f"{number}\n"})
+
+    project.run(memory=False)
+
+    assert "drifted from 100 to 600" in notes(project)
+    assert set(project.statuses()) == {"discard"}
+
+
+def test_a_run_during_which_the_machine_slept_is_repeated(project, monkeypatch):
+    lid, awake = project.outside / "lid", time.time
+    project.init(command=f"[ -e nap ] && touch {lid}; sh bench.sh")
+    monkeypatch.setattr(time, "time", lambda: awake() + 3600 * lid.exists())
+
+    detail = project.session.show(project.attempt({"nap": "x\n"}).id)
+
+    assert [run.purpose for run in detail.measurements] == ["spoilt", "screen"]
+    assert "suspended" in notes(project)
