@@ -146,17 +146,21 @@ class _OutputWatch:
     def update(self, overview: Overview, state: State) -> Overview:
         from provenloop.core.lab.output import tail
 
-        name = state.engine.log or state.last_log
-        if not name or time.monotonic() < self._due:
+        if time.monotonic() < self._due:
             return overview
-        try:
-            size = (self._logs / name).stat().st_size
-        except FileNotFoundError:
-            size = 0
-        if self._seen == (name, size):
+        # Until the running command prints, the last one's output stays: many print only at their end.
+        sizes = ((name, self._size(name)) for name in (state.engine.log, state.last_log) if name)
+        name, size = next(((name, size) for name, size in sizes if size), ("", 0))
+        if not size or self._seen == (name, size):
             return overview
         self._seen, self._due = (name, size), time.monotonic() + OUTPUT_SECONDS
         return replace(overview, activity=replace(overview.activity, output=redact(tail(self._logs / name))))
+
+    def _size(self, name: str) -> int:
+        try:
+            return (self._logs / name).stat().st_size
+        except FileNotFoundError:
+            return 0
 
 
 class _MemoryWatch:

@@ -26,6 +26,7 @@ from provenloop.tui.screens.help import Help
 from provenloop.tui.screens.ideas import IdeasScreen
 from provenloop.tui.screens.leads import ContradictionsScreen, TransfersScreen
 from provenloop.tui.screens.lineage import LineageScreen
+from provenloop.tui.screens.literature import LiteratureScreen
 from provenloop.tui.screens.main import MainScreen
 from provenloop.tui.screens.memory import SearchScreen, StateScreen
 from provenloop.tui.screens.overlay import OverlayScreen
@@ -33,7 +34,8 @@ from provenloop.tui.screens.page import Page
 from provenloop.tui.screens.proof import ProofScreen
 from provenloop.tui.screens.verify import VerifyScreen
 
-_PLACES: dict[str, Callable[[], Page]] = {
+_PLACES: dict[str, Callable[[], Page | str]] = {
+    "papers": lambda: "papers",
     "verify": VerifyScreen,
     "ideas": IdeasScreen,
     "contradictions": ContradictionsScreen,
@@ -54,10 +56,9 @@ class SessionChanged(Message):
 class Console(App[None], inherit_bindings=False):
     """With `to_prove` it first proves those settings; with `plan` it runs the loop; otherwise it only watches."""
 
+    SCREENS = {"overlay": OverlayScreen, "papers": LiteratureScreen}  # noqa: RUF012
     TITLE = "provenloop"
     CSS_PATH = "console.tcss"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
 
     def __init__(
         self, session: api.Session, *, plan: api.Plan | None = None, to_prove: dict[str, Any] | None = None
@@ -83,10 +84,11 @@ class Console(App[None], inherit_bindings=False):
         default = look.LIGHT if terminal.has_light_background() else look.DARK
         self.theme = visit.theme if visit.theme in self.available_themes else default.name
 
-    def run(self, **options: Any) -> None:
+    def run(self, **options: Any) -> Any:
+        terminal.prepare_process()
         with terminal.ending_on_signals(self._end):
             try:
-                super().run(**options)
+                return super().run(**options)
             finally:
                 self._wind_down()
 
@@ -98,7 +100,6 @@ class Console(App[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self._write(terminal.SAVE_TITLE)
-        self.install_screen(OverlayScreen(), "overlay")
         if self._shortcut and self._shortcut != terminal.DEFAULT_SHORTCUT:
             self.set_keymap({"overlay": self._shortcut})
         if self._shortcut_problem:

@@ -7,7 +7,7 @@ from textual.content import Content
 
 from provenloop.core import api
 from provenloop.tui.look import BAD, GOOD, MUTED, WARY, mark
-from provenloop.tui.phrases import BLANK, join, line, section, separated
+from provenloop.tui.phrases import BLANK, HANG, join, line, section, separated
 
 _HIGHLIGHT = "bold underline on $warning 22%"
 _CHECKS = {True: ("✓", "passed", GOOD), False: ("✗", "failed", BAD), None: ("–", "not run", MUTED)}
@@ -65,5 +65,5 @@ def check_lines(checks: Sequence[api.Check]) -> list[Content]:
     for check in sorted(checks, key=lambda check: check.passed is not False):
         glyph, word, style = _CHECKS[check.passed]
         detail = line(check.detail.removeprefix("Not run: "), MUTED if check.passed is None else "")
-        lines.append(join((f"{glyph} {api.one_line(check.name, 20):<11}{word:<9}", style), detail))
+        lines.append(join((f"{glyph} {api.one_line(check.name, 20):<11}{word:<8}", style), HANG, detail))
     return lines

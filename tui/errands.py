@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
@@ -9,6 +10,8 @@ from typing import TypeVar
 from textual.app import App
 
 from provenloop.core import api
+
+_FRAME_SECONDS = 0.03
 
 Result = TypeVar("Result")
 Failed = Callable[[Exception], object]
@@ -42,7 +45,10 @@ class Errands:
 
     def _serve(self) -> None:
         while True:
-            self._on_memory.get()()
+            is_rested = self._on_memory.empty()
+            errand = self._on_memory.get()
+            time.sleep(_FRAME_SECONDS * is_rested)  # The frame that answers the key goes first.
+            errand()
             self._on_memory.task_done()
 
     def _attempt(self, work: Callable[[], Result], done: Callable[[Result], object], failed: Failed | None) -> None:

@@ -8,6 +8,8 @@ from provenloop.core import api
 from provenloop.tui.look import ACCENT, FAINT, KEY, MUTED, mark, outcome
 
 BLANK = Content("")
+HANG = "\N{NO-BREAK SPACE}"
+"""A space after which a wrapped paragraph hangs."""
 _LONGEST = 20_000
 
 Part = str | Content | tuple[str, str]

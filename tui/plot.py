@@ -1,5 +1,6 @@
 """The chart of a metric over the experiments, drawn by plotext."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from provenloop.tui.figures import Figures
 from provenloop.tui.look import MUTED, outcome
 
 BAND_DEVIATIONS = 2
+_THE_FIGURE = threading.Lock()  # plotext has only one
 _TICK_COLUMNS = 12
 _MOST_WORSE = 1.0  # how far the chart reaches beyond the baseline, in units of the whole gain
 
@@ -94,6 +96,11 @@ class _Grid(NamedTuple):
 
 def draw(series: Series, width: int, height: int, colours: Mapping[str, Color], *, tint: bool) -> list[Content]:
     """Without `tint`, the noise band is hatched instead of coloured."""
+    with _THE_FIGURE:
+        return _draw(series, width, height, colours, tint)
+
+
+def _draw(series: Series, width: int, height: int, colours: Mapping[str, Color], tint: bool) -> list[Content]:
     import plotext
 
     (low, high), rows = series.limits, height - 1

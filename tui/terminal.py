@@ -1,9 +1,11 @@
 """What lies around the console: the terminal's title, tmux, signals, and settings from the environment."""
 
+import gc
 import os
 import re
 import signal
 import subprocess
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -44,6 +46,14 @@ def is_detached() -> bool:
         return subprocess.run(question, capture_output=True, timeout=2, check=False).stdout.strip() == b"0"
     except (OSError, subprocess.TimeoutExpired):
         return False
+
+
+def prepare_process() -> None:
+    """Tunes the interpreter, so that a key is not kept waiting by a busy worker or by a collection of garbage."""
+    sys.setswitchinterval(0.0005)
+    gc.set_threshold(20_000, 20, 100)
+    for name in ("COLUMNS", "LINES"):
+        os.environ.pop(name, None)  # Exported by some shells, they would pin the size across every resize.
 
 
 @contextmanager

@@ -27,6 +27,7 @@ TRIED = [
 ]
 RUNNING = "Sort by a precomputed key"
 CANDIDATES = ["Use slots on the version class", "Write the key lazily", "Zero-copy slices"]
+_OTHERWISE = {CANDIDATES[1]: {"mechanism": "Skips work to parse versions faster.", "context": "Database indexes."}}
 
 
 def git(root: Path, *arguments: str) -> str:
@@ -47,16 +48,16 @@ def commit(root: Path, files: dict[str, str]) -> str:
     return git(root, "rev-parse", "HEAD").strip()
 
 
-def claim_about(title: str, *, misquoted: bool = False) -> api.NewClaim:
+def claim_about(title: str, suffix: str = "", *, misquoted: bool = False) -> api.NewClaim:
     quote = f"{title}, and parsing took 12% less time in our trials."
     return api.NewClaim(
-        title=title,
+        title=title + suffix,
         assertion=f"{title} to parse versions 12% faster.",
         mechanism="Less work is repeated for each version string.",
         quote=quote.replace("less time", "more time") if misquoted else quote,
         source="notes.md",
-        source_title="Notes on parsing speed",
-        source_text=f"We profiled a resolver on real indexes. {quote} The gain is smaller on short inputs.",
+        source_title=f"Notes on parsing speed{suffix}",
+        source_text=f"We profiled a resolver on real indexes. {quote} The gain is smaller on short inputs.{suffix}",
     )
 
 
@@ -90,8 +91,8 @@ def record(root: Path, suffix: str = "") -> None:
     plan = api.Plan(budget=api.Budget(max_experiments=20))
     append(root, events.SegmentStarted("3fa9c1d2", segment, runs), events.EngineStarted(1, plan))
     for number, (title, status, verdict, change) in enumerate([*TRIED, (RUNNING, None, None, -4.0)], 1):
+        claim = memory.remember(claim_about(title, suffix), actor="agent:test")
         title += suffix
-        claim = memory.remember(claim_about(title), actor="agent:test")
         memory.verify(claim.id, decision="source_verified", actor="agent:test")
         candidate = commit(root, {"parse.py": f"def parse(text):\n    return fast(text, {number})  # {title}\n"})
         draft = Draft(
@@ -113,7 +114,9 @@ def record(root: Path, suffix: str = "") -> None:
         memory.record(Result(key=f"3fa9c1d2-{number}", title=title, claim=claim.id, **outcome))
         best, level = (candidate, level + change) if status == "keep" else (best, level)
     for title in CANDIDATES:
-        claim = memory.remember(claim_about(title + suffix, misquoted=title == CANDIDATES[-1]), actor="agent:test")
+        new = claim_about(title, suffix, misquoted=title == CANDIDATES[-1])
+        fields = _OTHERWISE.get(title, {}) | {"conflicts_with": (claim.id,) if title == CANDIDATES[0] else ()}
+        claim = memory.remember(msgspec.structs.replace(new, **fields), actor="agent:test")
         memory.verify(claim.id, actor="agent:test")
     memory.close()
 

@@ -9,11 +9,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from textual import events
 from textual.pilot import Pilot
 
 from provenloop.tui.app import Console
 
-PATIENCE = 30
+PATIENCE = 20
 
 
 def screen_text(app: Console) -> str:
@@ -72,3 +73,9 @@ def wait_for(condition: Callable[[], object], explain: Callable[[], str] = str) 
 
 def provenloop(root: Path, *arguments: str) -> str:
     return shlex.join([sys.executable, "-m", "provenloop", *arguments, "-C", str(root)])
+
+
+def type_ahead(pilot: Pilot, *keys: str) -> None:
+    """All at once, without waiting for the console between them."""
+    for key in keys:
+        pilot.app.post_message(events.Key(key, key if len(key) == 1 else None))

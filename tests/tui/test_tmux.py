@@ -1,14 +1,124 @@
 """The real command in a real terminal."""
 
-from tests.tui.support import provenloop
+import os
+import shlex
+import signal
+import sys
+
+import psutil
+import pytest
+
+from provenloop.core import api
+from provenloop.core.workspace import Workspace
+from tests.tui import recorded
+from tests.tui.support import provenloop, wait_for
+
+AFTERWARDS = "; echo exit=$?; stty -a | grep -o '.\\?icanon'; sleep 60"
 
 
-def test_a_run(project, settings, new_tmux, tmp_path):
+@pytest.fixture
+def running(project, settings, new_tmux, tmp_path):
+    """A console whose engine is in the middle of a run, until the file `hold` goes."""
     project.init(settings)
+    knowledge = api.Knowledge(project.root)
+    for title in recorded.CANDIDATES:
+        knowledge.remember(recorded.claim_about(title))
+    (tmp_path / "hold").touch()
     tmux = new_tmux()
-    tmux.start(f"{provenloop(project.root, 'run', '--patches', str(tmp_path / 'patches'))}; echo exit=$?; sleep 60")
-    tmux.sees("finished", "100 → 80")
-    tmux.press("C-g")
-    tmux.sees("Experiments", "cheaper")
-    tmux.press("q")
-    tmux.sees("exit=0")
+    tmux.start(provenloop(project.root, "run", "--patches", str(tmp_path / "patches")) + AFTERWARDS)
+    tmux.sees("screening", "3 claims to verify")
+    yield tmux
+    project.tell("stop")
+
+
+def engine_process(session):
+    return int(Workspace(session.root).lock.read_text())
+
+
+def assert_restored(tmux, status):
+    tmux.sees(f"exit={status}", " icanon")
+    assert tmux("display", "-p", "#{alternate_on}#{mouse_any_flag}#{cursor_flag}").strip() == "001"
+
+
+def test_verify_toggle_detach_resize_and_return(running, project, new_tmux, tmp_path):
+    attach = f"env -u TMUX {shlex.join([*running.command, 'attach'])}"
+    operator = new_tmux()
+    operator.start(attach)
+    operator.sees("Session log")
+    operator.press("v", "y", "n", "c")
+    operator.sees("No candidate is waiting")
+    operator.press("Escape")
+    operator.sees("Session log")
+    operator.press("C-g")
+    operator.sees("Experiments", "Chart")
+    operator.press("C-g")
+    operator.sees("Session log")
+    operator.press("C-b", "d")
+    wait_for(lambda: not running("list-clients"))
+
+    (tmp_path / "hold").unlink()
+    running.sees("finished")
+    assert running("display", "-p", "#{pane_title}").startswith("finished, 1 kept · provenloop")
+    wait_for(lambda: running("display", "-p", "#{window_bell_flag}").strip() == "1")
+    operator = new_tmux()
+    operator.start(attach, 180, 50)
+    operator.sees("While you were away", "1 experiment, 1 kept", "100 → 80", "Evidence")
+    operator("resize-window", "-x", "80", "-y", "25")
+    wait_for(lambda: "Evidence" not in operator.text() and "q quit" in operator.text(), operator.text)
+    operator.press("q")
+    assert_restored(running, 0)
+    states = sorted(claim.state for claim in api.Knowledge(project.root).claims())
+    assert states == ["contradicted", "retired", "source_verified"]
+
+
+def test_the_engine_is_left_running_and_another_console_sees_it_die(running, project, new_tmux):
+    console = engine_process(project)
+    running.press("q", "l")
+    running.sees("Leaving it running")
+    running.press("n")
+    assert_restored(running, 0)
+    assert project.is_busy()
+
+    second = new_tmux()
+    second.start(provenloop(project.root))
+    second.sees("● running", "screening")
+    assert engine_process(project) != console
+    os.kill(engine_process(project), signal.SIGKILL)
+    second.sees("engine died", "No engine is running")
+
+
+def test_leaving_waits_for_the_run_in_progress(running, project, tmp_path):
+    running.press("q", "l")
+    running.sees("Leaving it running", "pausing")
+    (tmp_path / "hold").unlink()
+    assert_restored(running, 0)
+    wait_for(lambda: project.status().state == "finished")
+    assert project.status().kept == 1
+
+
+def test_sigterm_stops_the_engine_in_good_order(running, project):
+    os.kill(engine_process(project), signal.SIGTERM)
+    assert_restored(running, 0)
+    assert project.status().state == "stopped"
+
+
+def test_a_closed_terminal_stops_the_engine_in_good_order(running, project):
+    console = psutil.Process(engine_process(project))
+    running.close()
+    wait_for(lambda: not console.is_running() or console.status() == psutil.STATUS_ZOMBIE)
+    assert project.status().state == "stopped"
+
+
+def test_a_crash_restores_the_terminal_and_shows_no_key(live, new_tmux, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-0123456789abcdef")
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    (tmp_path / "broken.py").write_text(
+        "import os, provenloop.__main__, provenloop.tui.widgets.masthead as masthead\n"
+        "masthead.Masthead.line_at = lambda self, y, key=os.environ['OPENAI_API_KEY']: int(key)\n"
+        "provenloop.__main__.main()\n"
+    )
+    tmux = new_tmux()
+    tmux.start(shlex.join([sys.executable, str(tmp_path / "broken.py"), "-C", str(live.root)]) + AFTERWARDS, 200)
+    assert_restored(tmux, 2)
+    assert "$OPENAI_API_KEY" in tmux.text()
+    assert "sk-0123" not in tmux("capture-pane", "-p", "-S", "-")

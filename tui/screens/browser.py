@@ -12,7 +12,7 @@ from textual.widgets import Input
 
 from provenloop.core import api
 from provenloop.tui.look import ACCENT, MUTED
-from provenloop.tui.phrases import join
+from provenloop.tui.phrases import join, line
 from provenloop.tui.screens.dialogs import Field, field_row
 from provenloop.tui.screens.page import Page, key
 from provenloop.tui.widgets.pane import Lines
@@ -140,7 +140,7 @@ class Browser(Page, Generic[Item]):
             return
         self._is_finding, self.rows.empty = False, self._empty
         self.rows.show(items)
-        self.rows.border_subtitle = f"{len(items):,}" if items else None
+        self.rows.annotate(line(f"{len(items):,}" if items else "", MUTED))
         if self._is_stale:
             self.reload()
 

@@ -17,6 +17,6 @@ class CardScreen(Page):
 
     def body(self) -> ComposeResult:
         text = Document(self._card.title, about="The card's file, which any editor can change.")
-        text.border_subtitle = line(self._card.path)
+        text.annotate(line(self._card.path))
         text.show(prose(self._card.text))
         yield text

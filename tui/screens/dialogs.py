@@ -14,6 +14,7 @@ from textual.widgets import Input, Label, Static
 from provenloop.core import api
 from provenloop.tui.look import BAD, MUTED
 from provenloop.tui.phrases import BLANK, hint, join, line, prose, separated
+from provenloop.tui.screens.sized import Sized
 
 _OUTPUT_LINES = 8
 
@@ -24,7 +25,7 @@ class Option(NamedTuple):
     act: Callable[[], object] = lambda: None
 
 
-class Dialog(ModalScreen[None]):
+class Dialog(Sized, ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,ctrl+c", "close", "cancel", priority=True)]
 
     def action_close(self) -> None:
@@ -99,7 +100,7 @@ class Form(Dialog):
             yield Static(separated([*keys, hint("esc", "cancel")], "   "), classes="options")
 
     def on_mount(self) -> None:
-        self.set_focus(self.query(Input).first())
+        self.set_focus(next(iter(self.query(Input)), None))
 
     def on_input_submitted(self) -> None:
         if not self.is_active:

@@ -38,7 +38,7 @@ class ExperimentScreen(Page):
         super().__init__(f"#{number}")
         self._number = number
         self._detail: api.ExperimentDetail | None = None
-        self._asked_at: object = None
+        self._overview: api.Overview | None = None
         self._verdict = Document(
             "Verdict", empty="Reading…", about="What was tried, and what came of it.", id="verdict"
         )
@@ -56,11 +56,14 @@ class ExperimentScreen(Page):
         yield Horizontal(self._verdict, Vertical(self._diff, self._runs, id="side"), id="body")
 
     def show(self, overview: api.Overview) -> None:
-        latest = overview.activity
+        before, self._overview = self._overview, overview
         is_open = self._detail is not None and self._detail.status is None
-        version = (id(overview.experiments), overview.claims is None, len(latest.runs) if is_open else 0)
-        if version != self._asked_at:
-            self._asked_at = version
+        if (
+            not before
+            or overview.experiments is not before.experiments
+            or (overview.claims is not None and before.claims is None)
+            or (is_open and overview.activity.runs != before.activity.runs)
+        ):
             self.console.errands.run(lambda: self.console.session.show(self._number), self._present)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

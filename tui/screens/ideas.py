@@ -8,7 +8,7 @@ from textual.content import Content
 
 from provenloop.core import api
 from provenloop.tui.look import ACCENT, MUTED, mark
-from provenloop.tui.phrases import BLANK, bar, claim_words, join, line, spread
+from provenloop.tui.phrases import BLANK, HANG, bar, claim_words, join, line, spread
 from provenloop.tui.screens.browser import Browser
 from provenloop.tui.screens.dialogs import Field, Form
 from provenloop.tui.screens.page import key
@@ -70,7 +70,7 @@ class IdeasScreen(Browser[_Idea]):
         factors = []
         for name, why in api.explain(item.ranked).items() if item.ranked else ():
             value = getattr(item.ranked and item.ranked.factors, name)
-            factors.append(join(f"{name.replace('_', ' '):<17}{value:.2f} ", bar(value, 8), " ", line(why, MUTED)))
+            factors.append(join(f"{name.replace('_', ' '):<17}{value:.2f} ", bar(value, 8), HANG, line(why, MUTED)))
         return [line(item.claim.title, "bold"), *factors, BLANK, line(item.claim.assertion)]
 
     def open(self, item: _Idea) -> None:
@@ -102,5 +102,5 @@ class IdeasScreen(Browser[_Idea]):
 
 
 def _columns(title: Content, factors: list[str], score: str, width: int) -> Content:
-    shown = "".join(f"{factor:>6}" for factor in factors) if width >= 100 else ""
+    shown = "".join(f"{factor:>6}" for factor in factors) if width >= 84 else ""
     return spread(title, join((shown, MUTED), f"{score:>7}"), width)

@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
 from provenloop.core import api
-from provenloop.tui.look import mark
+from provenloop.tui.look import mark, outcome
 from provenloop.tui.phrases import prose
 from provenloop.tui.screens.page import Page, key
 from provenloop.tui.screens.setup import SetupScreen
@@ -45,7 +45,7 @@ class MainScreen(Page):
 
     def body(self) -> ComposeResult:
         console = self.console
-        self._metric = Metric("1 Metric", chart_from=10)
+        self._metric = Metric("1 Metric", console.errands, chart_from=10)
         self._lifecycle = Lifecycle("2 Memory lifecycle", console.open_claim, console.open_state)
         self._log = SessionLog("3 Session log", console.open_experiment)
         self._verified = VerifiedClaims("4 Verified claims", console.open_claim)
@@ -81,7 +81,7 @@ class MainScreen(Page):
         row = activity.experiment
         if row and overview.status and (row, activity.runs) != (before.experiment, before.runs):
             self._evidence.retitle(f"5 Evidence · #{row.id} {api.one_line(row.title, 60)}")
-            self._evidence.border_subtitle = mark(row.status).label if row.status else None
+            self._evidence.annotate(mark(outcome(row)).label)
             self._evidence.show(evidence(activity.runs, row.base, overview.status.direction))
 
     def action_pane(self, position: int, zoom: bool = False) -> None:

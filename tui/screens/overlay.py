@@ -31,7 +31,7 @@ class OverlayScreen(Page):
 
     def body(self) -> ComposeResult:
         console = self.console
-        self._chart = Metric("Chart", chart_from=5)
+        self._chart = Metric("Chart", console.errands, chart_from=5)
         self._table = ExperimentTable("Experiments", console.open_experiment)
         self._lifecycle = Lifecycle("Memory lifecycle", console.open_claim, console.open_state)
         self._verified = VerifiedClaims("Verified claims", console.open_claim)

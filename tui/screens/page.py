@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, ClassVar, cast
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.screen import Screen
 from textual.widgets import Input
 
 from provenloop.core import api
+from provenloop.tui.screens.sized import Sized
 from provenloop.tui.widgets.key_bar import KeyBar
 from provenloop.tui.widgets.masthead import Masthead
 from provenloop.tui.widgets.pane import Pane
@@ -21,7 +21,7 @@ def key(keys: str, action: str, label: str, tooltip: str, *, id: str | None = No
     return Binding(keys, action, label, tooltip=tooltip, priority=True, id=id)
 
 
-class Page(Screen[None]):
+class Page(Sized):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("escape", "back", "back", "Clear the filter, end the zoom, or go back"),
         key("slash", "filter", "filter", "Filter the focused pane"),
@@ -34,6 +34,7 @@ class Page(Screen[None]):
         key("i", "app.go('ideas')", "ideas", "Show the ideas, to pin, drop or add one"),
         key("m", "app.go('search')", "memory", "Search memory"),
         key("t", "app.go('lineage')", "lineage", "Show the tree from source to claim to experiment"),
+        key("f", "app.go('papers')", "papers", "Find papers: gather from the literature, or ingest a source"),
         key("exclamation_mark", "app.review", "review", "Open the next keep that is flagged for review"),
         key("r", "app.start", "run", "Start a run, or resume the interrupted one"),
         key("p", "app.pause", "pause", "Pause the engine after this run"),
@@ -76,8 +77,8 @@ class Page(Screen[None]):
 
     def on_mount(self) -> None:
         self.catch_up()
-        if self.AUTO_FOCUS:
-            self.set_focus(self.query_one(self.AUTO_FOCUS))
+        # A screen that is closed while it opens has no widgets.
+        self.set_focus(next(iter(self.query(self.AUTO_FOCUS or "*")), None))
 
     def on_screen_resume(self) -> None:
         self.catch_up()

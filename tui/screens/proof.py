@@ -14,7 +14,7 @@ from provenloop.tui.look import ACCENT, BAD, GOOD, MUTED, WARY
 from provenloop.tui.phrases import BLANK, join, line, prose
 from provenloop.tui.screens.dialogs import explained
 from provenloop.tui.screens.page import Page, key
-from provenloop.tui.widgets.rows import Document, Tail
+from provenloop.tui.widgets.rows import Tail, Transcript
 
 
 class _Steps(api.Progress):
@@ -23,10 +23,6 @@ class _Steps(api.Progress):
 
     def step(self, text: str) -> None:
         self._hear(text)
-
-
-class _Transcript(Document):
-    follows = True
 
 
 class ProofScreen(Page):
@@ -42,7 +38,7 @@ class ProofScreen(Page):
         self._steps: list[str] = []
         self._is_proven = False
         self._printed = ""
-        self._transcript = _Transcript(
+        self._transcript = Transcript(
             "Set-up proof",
             empty="Making the measuring trees…",
             about="Before a night is spent on it: the command prints the metric, the checks pass, both trees measure "
@@ -62,7 +58,7 @@ class ProofScreen(Page):
         )
 
     def show(self, overview: api.Overview) -> None:
-        if overview.activity.output != self._printed:
+        if overview.activity.output != self._printed and self.console.controls.host.is_working:
             self._printed = overview.activity.output
             self._output.show(prose(self._printed))
 
@@ -95,15 +91,16 @@ class ProofScreen(Page):
             self.console.go_home()
             return
         self._show_steps(("✓ ", GOOD), _findings(segment))
-        self._transcript.border_subtitle = line("✓ proven", GOOD)
+        self._transcript.annotate(line("✓ proven", GOOD))
         self.refresh_bindings()
 
     def _failed(self, error: Exception) -> None:
         failure = explain(error)
         if not self.console.controls.host.was_stopped:
             self.console.failure = failure
+        self._output.show(prose(api.redact(failure.output)) if failure.output else [])
         self._show_steps(("✗ ", BAD), [*explained(failure), line("Esc goes back to the form.", MUTED)])
-        self._transcript.border_subtitle = line("✗ not proven", BAD)
+        self._transcript.annotate(line("✗ not proven", BAD))
 
 
 def _findings(segment: api.Segment) -> list[Content]:

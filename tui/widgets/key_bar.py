@@ -33,7 +33,7 @@ class KeyBar(Lines):
             shown = [binding for binding in shown if binding.description in rank or binding.action in _ALWAYS]
         if shown != self._bindings_shown:
             self._bindings_shown = shown
-            self.redraw()
+            self.refresh()
 
     def line_at(self, y: int) -> Content:
         width = self.size.width

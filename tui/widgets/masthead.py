@@ -1,6 +1,7 @@
 """The head of every screen: goal, best against baseline, what runs now, what is left, and what needs the operator."""
 
 from textual.content import Content
+from textual.geometry import Region
 
 from provenloop.core import api
 from provenloop.tui import clock
@@ -10,6 +11,7 @@ from provenloop.tui.widgets.pane import Lines
 
 _ALWAYS_COUNTED = ("keep", "discard", "crash")
 _WIDE = 120
+_WELCOME = "A session begins by proving its set-up and measuring a baseline."
 
 
 class Masthead(Lines):
@@ -34,9 +36,10 @@ class Masthead(Lines):
         """Redraws only if a word has changed."""
         width, self._notice = self.size.width, notice
         lines = [self._identity(width), self._score(width), self._doing(width), spread(self._notice, BLANK, width)]
-        if lines != self._lines:
-            self._lines = lines
-            self.redraw()
+        changed = [y for y, text in enumerate(lines) if not text.is_same(self.line_at(y))]
+        self._lines = lines
+        for y in changed:
+            self.refresh(Region(0, y, width, 1))
 
     def line_at(self, y: int) -> Content:
         return self._lines[y] if y < len(self._lines) else BLANK
@@ -51,10 +54,12 @@ class Masthead(Lines):
     def _score(self, width: int) -> Content:
         status, gain = self._overview.status, self._overview.gain
         if not status:
-            return BLANK
+            return line(_WELCOME if self._overview.is_read else "", MUTED)
         best = line(api.number(status.best, status.unit), "bold")
-        if status.best_commit == status.baseline_commit:
-            score = join(line(status.metric, MUTED), " ", best, ("  the baseline", MUTED))
+        if not gain:
+            score = join(
+                line(status.metric, MUTED), " ", best, ("  the baseline" * (status.best == status.baseline), MUTED)
+            )
         else:
             basis = "on fresh pairs" if status.total else "sum of the keeps, not yet measured afresh"
             change = join(("" if status.total else "≈ ", GOOD), line(gain, GOOD), (f"  {basis}" * (width > 150), MUTED))

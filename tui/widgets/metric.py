@@ -1,7 +1,5 @@
 """The metric over the experiments: a chart where there is room, and a sparkline where there is not."""
 
-import sys
-from importlib import import_module
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
@@ -10,6 +8,7 @@ from textual.content import Content
 
 from provenloop.core import api
 from provenloop.tui import plot
+from provenloop.tui.errands import Errands
 from provenloop.tui.figures import Figures
 from provenloop.tui.look import ACCENT, BAD, GOOD, MUTED, Mark, mark, outcome
 from provenloop.tui.phrases import BLANK, experiment_words, join, line, separated
@@ -26,7 +25,7 @@ class Metric(Pane):
         )
     ]
 
-    def __init__(self, title: str, *, chart_from: int) -> None:
+    def __init__(self, title: str, errands: Errands, *, chart_from: int) -> None:
         """A pane at least `chart_from` lines high draws the chart."""
         super().__init__(
             title,
@@ -38,7 +37,9 @@ class Metric(Pane):
         self._name_of_pane, self._chart_from = title, chart_from
         self._overview = api.Overview()
         self._choice = 0
-        self._lines: list[Content] | None = None
+        self._errands = errands
+        self._lines: list[Content] = []
+        self._is_drawing = self._is_stale = False
 
     @property
     def _metrics(self) -> list[str]:
@@ -57,42 +58,43 @@ class Metric(Pane):
         self.rebuild()
 
     def rebuild(self) -> None:
-        self._lines = None
-        if status := self._overview.status:
-            metric = self._metrics[self._choice % len(self._metrics)]
-            better = f", {status.direction} is better" if metric == status.metric else ""
-            self.retitle(f"{self._name_of_pane} · {metric}{better}")
-            self.border_subtitle = _legend(bool(status.noise and better)) if self._has_room else None
-        self.redraw()
+        """Draws on another thread, since loading plotext and thinning a long session both take many frames."""
+        self._is_stale = self._is_drawing
+        status = self._overview.status
+        if not (status and self.inner) or self._is_drawing:
+            return
+        metric = self._metrics[self._choice % len(self._metrics)]
+        better = f", {status.direction} is better" if metric == status.metric else ""
+        has_room = self.inner.height >= self._chart_from and self.inner.width >= 30
+        self.retitle(f"{self._name_of_pane} · {metric}{better}")
+        self.annotate(_legend(bool(status.noise and better)) if has_room else BLANK)
+        overview, (width, height), colours = self._overview, self.inner, self._colours()
+        tint = not self.app.no_color
 
-    def on_mount(self) -> None:
-        self.app.theme_changed_signal.subscribe(self, lambda _: self.rebuild())
+        def draw() -> list[Content]:
+            rows = [row for row in overview.experiments if not self.filter or self.matches(experiment_words(row))]
+            series = plot.Series.of(overview, rows, metric)
+            if has_room:
+                return plot.draw(series, width - 1, height, colours, tint=tint)
+            return _sparkline(series, {row.id: outcome(row) for row in rows[-width:]}, width - 2, height)
 
-    @property
-    def _has_room(self) -> bool:
-        return self.size.height >= self._chart_from and self.size.width >= 30
+        self._is_drawing = True
+        self._errands.run(draw, self._drawn)
+
+    def repaint(self) -> None:
+        super().repaint()
+        self.rebuild()
 
     def line_at(self, y: int) -> Content:
         if not self._overview.status:
             return self.empty_line(y)
-        if self._lines is None:
-            self._lines = self._drawn()
         return self._lines[y] if y < len(self._lines) else BLANK
 
-    def _drawn(self) -> list[Content]:
-        rows = [row for row in self._overview.experiments if not self.filter or self.matches(experiment_words(row))]
-        series = plot.Series.of(self._overview, rows, self._metrics[self._choice % len(self._metrics)])
-        width, height = self.size
-        if self._has_room and "plotext" not in sys.modules:
-            # The library takes longer to load than the rest of the first frame takes to draw.
-            self.call_after_refresh(self._load_library)
-        elif self._has_room:
-            return plot.draw(series, width - 1, height, self._colours(), tint=not self.app.no_color)
-        return _sparkline(series, {row.id: outcome(row) for row in rows[-width:]}, width - 2, height)
-
-    def _load_library(self) -> None:
-        import_module("plotext")
-        self.rebuild()
+    def _drawn(self, lines: list[Content]) -> None:
+        self._lines, self._is_drawing = lines, False
+        self.refresh()
+        if self._is_stale:
+            self.rebuild()
 
     def _colours(self) -> dict[str, Color]:
         names = {"best": "primary", "keep": "success", "bad": "error", "text": "foreground", "back": "background"}

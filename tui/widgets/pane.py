@@ -1,54 +1,60 @@
 """The base of everything that is drawn line by line."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
-from textual.content import Content
-from textual.geometry import Size
+from rich.segment import Segment
+from textual.content import Content, Span
+from textual.geometry import Region, Size
 from textual.strip import Strip
-from textual.visual import Visual
 from textual.widget import Widget
 
-from provenloop.tui.look import MUTED
-from provenloop.tui.phrases import BLANK, join, line
+from provenloop.tui.look import ACCENT, MUTED, WARY
+from provenloop.tui.phrases import BLANK, fit, join, line
+
+_MOST_STRIPS = 400
+_EDGE = "$foreground 22%"
 
 
 class Lines(Widget):
-    """Asks `line_at` for the visible lines only, and keeps them until `redraw`."""
+    """Asks `line_at` for the visible lines only, and paints no line twice."""
 
     ALLOW_SELECT = False
 
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
-        self._strips: dict[int, Strip] = {}
-        self._drawn_at = Size()
+        self._strips: dict[tuple[str, tuple[Span, ...], int], Strip] = {}
 
     def line_at(self, y: int) -> Content:
         raise NotImplementedError
 
-    def redraw(self) -> None:
+    def on_mount(self) -> None:
+        self.app.theme_changed_signal.subscribe(self, lambda _: self.repaint())
+
+    def repaint(self) -> None:
+        """After a change of theme."""
         self._strips.clear()
         self.refresh()
 
-    def notify_style_update(self) -> None:
-        super().notify_style_update()
-        self._strips.clear()
-
     def render_line(self, y: int) -> Strip:
-        if self._drawn_at != self.size:
-            self._drawn_at = self.size
-            self._strips.clear()
-        if y not in self._strips:
-            self._strips[y] = self.strip_of(self.line_at(y), self.size.width)
-        return self._strips[y]
+        return self.strip_of(self.line_at(y), self.size.width)
 
     def strip_of(self, content: Content, width: int) -> Strip:
-        style = self.visual_style
-        strips = Visual.to_strips(self, content, width, 1, style, apply_selection=False, pad=True) if width else []
-        return strips[0] if strips else Strip.blank(width, style.rich_style)
+        key = content.plain, tuple(content.spans), width
+        if (strip := self._strips.get(key)) is None:
+            if len(self._strips) > _MOST_STRIPS:
+                self._strips.clear()
+            base = self.visual_style
+            pieces = content.render(base, end="", parse_style=self._get_style)
+            strip = Strip(Segment(text, style.rich_style) for text, style in pieces)
+            strip = self._strips[key] = strip.adjust_cell_length(width, base.rich_style)
+        return strip
 
 
 class Pane(Lines, can_focus=True):
-    """Has a border and a title, and can be focused, filtered and zoomed."""
+    """Has a border and a title, and can be focused, filtered and zoomed.
+
+    It draws the border itself: a CSS border that changes with the focus has the whole screen laid out again.
+    """
 
     ALLOW_MAXIMIZE: ClassVar[bool | None] = True
 
@@ -58,17 +64,21 @@ class Pane(Lines, can_focus=True):
         self.empty = empty
         self.about = about
         self.filter = ""
-        self.retitle(title)
+        self.inner = Size()
+        self._note = BLANK
+        self._painted: dict[int, Strip] = {}
 
     def retitle(self, title: str) -> None:
         self.title = title
-        self.border_title = join(
-            line(title), line(self.filter and f"/{self.filter}", "italic").pad_left(bool(self.filter))
-        )
+        self.refresh()
+
+    def annotate(self, note: Content) -> None:
+        """Puts it into the lower border."""
+        self._note = note
+        self.refresh()
 
     def set_filter(self, text: str) -> None:
         self.filter = text.strip()
-        self.retitle(self.title)
         self.rebuild()
 
     def matches(self, text: str) -> bool:
@@ -77,12 +87,53 @@ class Pane(Lines, can_focus=True):
 
     def rebuild(self) -> None:
         """After a change of data, filter or size."""
-        self.redraw()
+        self.refresh()
+
+    def fit_to_size(self) -> None:
+        width, height = self.size
+        if self.inner != (inner := Size(max(0, width - 2), max(0, height - 2))) and inner:
+            self.inner, self._painted = inner, {}
+            self.rebuild()
 
     def on_resize(self) -> None:
-        self.rebuild()
+        self.fit_to_size()
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self.fit_to_size()  # The resize event comes only after the first frame at the new size.
+        if self.app.no_color:
+            return super().render_lines(crop)
+        # A pane has no CSS border, padding or tint, so Textual's pass over each line would only cost time.
+        for y in crop.line_range:
+            if y not in self._painted:
+                self._painted[y] = self.render_line(y)
+        return [self._painted[y].crop(crop.x, crop.right) for y in crop.line_range]
+
+    def refresh(self, *regions: Region, repaint: bool = True, layout: bool = False, recompose: bool = False) -> Self:
+        self._painted = {}
+        return super().refresh(*regions, repaint=repaint, layout=layout, recompose=recompose)
+
+    def inner_strip(self, y: int) -> Strip:
+        return self.strip_of(self.line_at(y), self.inner.width)
+
+    def render_line(self, y: int) -> Strip:
+        (width, height), style = self.inner, ACCENT if self.has_focus else _EDGE
+        corners, across, up = ("┏┓┗┛", "━", "┃") if self.has_focus and self.app.no_color else ("╭╮╰╯", "─", "│")
+        if 0 < y <= height:
+            edge = self.strip_of(Content.styled(up, style), 1)
+            return Strip.join([edge, self.inner_strip(y - 1), edge])
+        text = self._note if y else self._heading()
+        label = join(" ", fit(text, min(text.cell_length, width - 4)), " ") if text else BLANK
+        rule = across * (width - 1 - label.cell_length)
+        left, right = (corners[2] + rule, across + corners[3]) if y else (corners[0] + across, rule + corners[1])
+        return self.strip_of(join((left, style), label, (right, style)), width + 2)
 
     def empty_line(self, y: int) -> Content:
         text = "Nothing matches the filter. Esc clears it." if self.filter else self.empty
-        lines = line(text, MUTED).wrap(max(1, self.size.width - 2))
+        lines = line(text, MUTED).wrap(max(1, self.inner.width - 2)) if y < 6 else []
         return lines[y].pad_left(1) if y < len(lines) else BLANK
+
+    def _heading(self) -> Content:
+        wanted = line(self.filter and f"/{self.filter}", f"italic {WARY}")
+        room = self.inner.width - 5 - wanted.cell_length
+        title = line(self.title, f"bold {ACCENT}" if self.has_focus else MUTED)
+        return join(fit(title, min(title.cell_length, room)), " ", wanted) if wanted else title

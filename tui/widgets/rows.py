@@ -9,11 +9,12 @@ from textual.content import Content
 from textual.strip import Strip
 
 from provenloop.tui.look import ACCENT, FAINT, MUTED
-from provenloop.tui.phrases import BLANK, fit, join
+from provenloop.tui.phrases import BLANK, HANG, fit, join
 from provenloop.tui.widgets.pane import Pane
 
 Item = TypeVar("Item")
-_WHEEL_LINES = 3
+_WHEEL_LINES, _NARROWEST_COLUMN = 3, 20
+_THUMB = Content.styled("▐", FAINT)
 
 
 class Rows(Pane, Generic[Item]):
@@ -54,7 +55,7 @@ class Rows(Pane, Generic[Item]):
         self.shown: Sequence[Item] = ()
         self.cursor = self.top = 0
         self._at_end = self.follows
-        self._rows: dict[tuple[int, bool], Strip] = {}
+        self._rows: dict[int, Content] = {}
 
     @property
     def current(self) -> Item | None:
@@ -62,11 +63,11 @@ class Rows(Pane, Generic[Item]):
 
     @property
     def room(self) -> int:
-        return max(1, self.size.height - bool(self._columns))
+        return max(1, self.inner.height - bool(self._columns))
 
     @property
     def row_width(self) -> int:
-        return max(1, self.size.width - 2)
+        return max(1, self.inner.width - 2)
 
     def show(self, items: Sequence[Item]) -> None:
         if items is not self.items:
@@ -90,7 +91,7 @@ class Rows(Pane, Generic[Item]):
         self.cursor = max(0, min(cursor, len(self.shown) - 1 if self.has_cursor else last_top))
         top = max(min(self.top, self.cursor), self.cursor - self.room + 1) if self.has_cursor else self.cursor
         self.top = min(top, last_top)
-        self.redraw()
+        self.refresh()
         if self._highlighted:
             self._highlighted(self.current)
 
@@ -110,9 +111,8 @@ class Rows(Pane, Generic[Item]):
         return action != "open" or self._opened is not None
 
     def on_click(self, event: events.Click) -> None:
-        offset = event.get_content_offset(self)
-        index = self.top + offset.y - bool(self._columns) if offset is not None else -1
-        if self.has_cursor and self.top <= index < len(self.shown):
+        index = self.top + event.y - 1 - bool(self._columns)
+        if self.has_cursor and self.top <= index < min(len(self.shown), self.top + self.room):
             self.action_move(index - self.cursor)
             if event.chain == 2:
                 self.action_open()
@@ -123,46 +123,29 @@ class Rows(Pane, Generic[Item]):
     def on_mouse_scroll_up(self) -> None:
         self._turn_wheel(-_WHEEL_LINES)
 
-    def on_focus(self) -> None:
-        self.redraw()
-
-    def on_blur(self) -> None:
-        self.redraw()
-
-    def notify_style_update(self) -> None:
-        super().notify_style_update()
-        self._rows.clear()
-
     def line_at(self, y: int) -> Content:
         if not self.shown:
             return self.empty_line(y)
         return self._columns(self.row_width).stylize(MUTED).pad_left(1) if self._columns and y == 0 else BLANK
 
-    def render_line(self, y: int) -> Strip:
-        row = y - bool(self._columns)
+    def inner_strip(self, y: int) -> Strip:
+        row, width = y - bool(self._columns), self.row_width
         index = self.top + row
         if not (row >= 0 and index < len(self.shown)):
-            return super().render_line(y)
-        is_cursor = index == self.cursor and self.has_cursor and (self.has_focus or bool(self._highlighted))
-        strip = self._rows.get((index, is_cursor))
-        if strip is None or strip.cell_length != self.row_width + 1:
+            return super().inner_strip(y)
+        if index not in self._rows:
             if len(self._rows) > 4 * self.room:
                 self._rows.clear()
-            strip = self._rows[index, is_cursor] = self._row(index, is_cursor)
-        return Strip.join([strip, self._scroll_bar(row)])
+            self._rows[index] = fit(self._draw(self.shown[index], width), width).pad_left(1)
+        content = self._rows[index]
+        if index == self.cursor and self.has_cursor and (self.has_focus or self._highlighted):
+            content = join(("▌", ACCENT), content[1:]).stylize_before("on $primary 16%")
+        return Strip.join([self.strip_of(content, width + 1), self.strip_of(self._scroll_bar(row), 1)])
 
-    def _row(self, index: int, is_cursor: bool) -> Strip:
-        width = self.row_width
-        row = join(("▌", ACCENT) if is_cursor else " ", fit(self._draw(self.shown[index], width), width))
-        return self.strip_of(row.stylize_before("on $primary 16%") if is_cursor else row, width + 1)
-
-    def _scroll_bar(self, row: int) -> Strip:
+    def _scroll_bar(self, row: int) -> Content:
         room, hidden = self.room, len(self.shown) - self.room
         length = max(1, room * room // len(self.shown))
-        is_thumb = hidden > 0 and 0 <= row - round((room - length) * self.top / hidden) < length
-        if (-1, is_thumb) not in self._rows:
-            self._rows[-1, is_thumb] = self.strip_of(Content.styled("▐" if is_thumb else " ", FAINT), 1)
-        return self._rows[-1, is_thumb]
+        return _THUMB if hidden > 0 and 0 <= row - round((room - length) * self.top / hidden) < length else BLANK
 
     def _find(self, key: Hashable) -> int:
         if self.cursor < len(self.shown) and self._key(self.shown[self.cursor]) == key:
@@ -192,12 +175,12 @@ class Document(Rows[Content]):
     def reveal(self, matters: Callable[[Content], bool]) -> None:
         """Scrolls as little as will show the lines that matter, now and after a resize."""
         self._matters = matters
-        if found := [position for position, text in enumerate(self.shown) if matters(text)]:
-            self.place(min(found[0], found[-1] + 2 - self.room))
+        self.rebuild()
 
-    def on_resize(self) -> None:
-        if self._matters:
-            self.call_next(self.reveal, self._matters)
+    def rebuild(self) -> None:
+        super().rebuild()
+        if self._matters and (found := [place for place, text in enumerate(self.shown) if self._matters(text)]):
+            self.place(min(found[0], found[-1] + 2 - self.room))
 
     def laid_out(self) -> Sequence[Content]:
         width, lines = self.row_width, []
@@ -205,10 +188,14 @@ class Document(Rows[Content]):
             if paragraph.cell_length <= width:
                 lines.append(paragraph)
             else:
-                lines += paragraph.wrap(width) if self.wraps_words else paragraph.fold(width)
+                lines += _wrapped(paragraph, width) if self.wraps_words else paragraph.fold(width)
         while lines and not lines[-1]:
             lines.pop()
         return lines
+
+
+class Transcript(Document):
+    follows = True
 
 
 class Listing(Document):
@@ -219,3 +206,12 @@ class Listing(Document):
 
 class Tail(Listing):
     follows = True
+
+
+def _wrapped(paragraph: Content, width: int) -> list[Content]:
+    """Text after a `HANG` is indented to that column, if that leaves it room."""
+    at = paragraph.plain.find(HANG) + 1
+    if not 0 < at < width - _NARROWEST_COLUMN:
+        return paragraph.wrap(width)
+    first, *rest = paragraph[at:].wrap(width - at)
+    return [join(paragraph[:at], first), *(part.pad_left(at) for part in rest)]

@@ -47,7 +47,7 @@ class SessionLog(Rows[_Part]):
 
     def laid_out(self) -> Sequence[_Part]:
         lines = (entry for entry in self._lines if not self.filter or self.matches(entry.text))
-        return [part for entry in lines for part in _wrapped(entry, self.row_width)] if self.size else []
+        return [part for entry in lines for part in _wrapped(entry, self.row_width)] if self.inner else []
 
 
 @lru_cache(maxsize=1500)

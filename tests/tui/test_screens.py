@@ -1,0 +1,153 @@
+"""Getting about: focus, filter, zoom, mouse, keys, and text from outside."""
+
+import pytest
+from rich.cells import cell_len
+
+from provenloop.core import api
+from provenloop.core.journal import events
+from provenloop.core.journal.values import Decision
+from provenloop.tui import clock
+from provenloop.tui.app import Console
+from tests.tui import recorded
+from tests.tui.support import screen_text, sees, settled, until
+
+HOSTILE = " [red]a[/] [@click=app.leave]\x1b[31m\x1b]2;x\x07</script> =1+1 速い"
+HARMLESS = "[red]a[/] [@click=app.leave]</script> =1+1 速い"
+DECIDED = events.ExperimentDecided(6, recorded.RUNNING, Decision(status="crash", reason="it timed out"))
+
+
+async def test_each_pane_is_focused_zoomed_and_filtered(live):
+    async with Console(live).run_test() as pilot:
+        await settled(pilot)
+        for key, title, hidden in [
+            ("1", "Metric", "✗"),
+            ("2", "lifecycle", "Memoise"),
+            ("3", "log", "Memoise"),
+            ("4", "Verified", "Intern"),
+        ]:
+
+            def body():
+                return "\n".join(screen_text(pilot.app).splitlines()[4:-2])
+
+            await pilot.press(key, "z")
+            await until(pilot, lambda hidden=hidden: hidden in body() and body().count("╭") == 1)
+            await pilot.press("slash", *"skip", "enter")
+            await until(pilot, lambda hidden=hidden: hidden not in body())
+            assert title in body() and "/skip" in body()
+            await pilot.press("escape", "escape")
+            await until(pilot, lambda: body().count("╭") == 4)
+
+
+async def test_the_output_is_one_key_away_on_a_small_screen(live):
+    async with Console(live).run_test() as pilot:
+        await pilot.press("o")
+        await sees(pilot, "parsing 40,000 versions")
+        await pilot.press("5")
+        await sees(pilot, "pair 3", "candidate")
+        await pilot.press("escape")
+        await sees(pilot, "Session log")
+        assert pilot.app.focused.id == "log"
+
+
+async def test_a_new_row_does_not_move_the_cursor(live):
+    async with Console(live).run_test(size=(120, 40)) as pilot:
+        await settled(pilot)
+        await pilot.press("ctrl+g", "j")
+        recorded.append(live.root, DECIDED)
+        await sees(pilot, "2 crashed")
+        await pilot.press("enter")
+        await sees(pilot, "#4 Parse with a C extension")
+
+
+async def test_the_mouse_opens_rows_and_presses_keys(live):
+    async with Console(live).run_test() as pilot:
+        await settled(pilot)
+        await pilot.click("KeyBar", offset=(3, 0))
+        await sees(pilot, "Experiments")
+        await pilot.double_click("#experiments", offset=(10, 4))
+        await sees(pilot, "#3 Memoise with a lock")
+
+
+async def test_the_palette_runs_an_action(live):
+    async with Console(live).run_test() as pilot:
+        await settled(pilot)
+        await pilot.press("colon", *"contradic")
+        await sees(pilot, "Show the contradictions")
+        await pilot.pause(0.3)
+        await pilot.press("enter")
+        await sees(pilot, "Claims in tension")
+
+
+@pytest.mark.parametrize(
+    ("setting", "opens", "ignored"),
+    [("", "ctrl+x", "f2"), ("Ctrl-O", "ctrl+o", "ctrl+g"), ("none", None, "ctrl+g"), ("?!", "ctrl+g", "f2")],
+)
+async def test_the_overlay_key_is_configurable(live, monkeypatch, setting, opens, ignored):
+    monkeypatch.setenv("PROVENLOOP_SHORTCUT", setting)
+    async with Console(live).run_test() as pilot:
+        await pilot.press(ignored)
+        assert len(pilot.app.pages) == 1
+        await pilot.press(opens or "ctrl+x")
+        assert len(pilot.app.pages) == (2 if opens else 1)
+        await pilot.press(opens or "ctrl+x", "m", "ctrl+x")
+        assert pilot.app.pages[-1].place == "search"
+
+
+async def test_ideas_are_added_pinned_and_dropped(live):
+    async with Console(live).run_test() as pilot:
+        await settled(pilot)
+        await pilot.press("i")
+        await settled(pilot)
+        first, second = (idea.claim.title for idea in pilot.app.screen.rows.items[:2])
+        await pilot.press("d", "P", "a", *"Mine", "enter")
+        await sees(pilot, "pinned Mine")
+    marks = {claim.title: claim.mark for claim in api.Knowledge(live.root).claims() if claim.mark}
+    assert marks == {first: "dropped", second: "pinned", "Mine": "pinned"}
+
+
+async def test_it_tells_what_happened_since_the_last_visit(live, monkeypatch):
+    async with Console(live).run_test() as pilot:
+        await settled(pilot)
+        await pilot.press("T")
+    recorded.append(live.root, DECIDED)
+    monkeypatch.setattr(clock, "now", lambda: recorded.NOW + 3 * 3600)
+    async with Console(live).run_test() as pilot:
+        await sees(pilot, "While you were away (3.0 h): 1 experiment, 1 crashed")
+        assert not pilot.app.current_theme.dark
+        await pilot.press("j")
+        await until(pilot, lambda: "away" not in screen_text(pilot.app))
+
+
+async def test_text_from_outside_stays_text_on_every_screen(tmp_path):
+    recorded.record(tmp_path / "project", HOSTILE)
+    async with Console(api.Session(tmp_path / "project")).run_test(size=(240, 50)) as pilot:
+        for keys, times in [
+            ((), 10),
+            (("ctrl+g",), 6),
+            (("enter",), 5),
+            (("v",), 5),
+            (("e",), 2),
+            (("escape", "i"), 3),
+            (("t",), 6),
+        ]:
+            await settled(pilot)
+            await pilot.press(*keys)
+            await until(pilot, lambda times=times: screen_text(pilot.app).count(HARMLESS[:9]) >= times)
+            text = screen_text(pilot.app)
+            assert HARMLESS in text and "\x1b" not in text and "\x07" not in text
+            assert {cell_len(row) for row in text.splitlines()} == {240}
+
+
+async def test_a_source_is_gathered_and_ingested(live):
+    library = live.root / ".autoresearch-vkf" / "library"
+    library.mkdir()
+    sentence = "We show that interning the release tuples reduces parsing time by 30% on large indexes."
+    (library / "interning.md").write_text(f"# Interning makes version parsing faster\n\n{sentence}\n")
+    async with Console(live).run_test(size=(160, 40)) as pilot:
+        await pilot.press("f", *"parsing", "enter")
+        await sees(pilot, "✓ evaluate", "Found 1 source.", "Interning makes version parsing faster")
+        await pilot.press("tab", "enter")
+        await sees(pilot, "Took 1 claim.")
+        await pilot.press("shift+tab", *"a/b", "enter")
+        await sees(pilot, "It failed.", "a/b")
+    assert sentence in [claim.quote for claim in api.Knowledge(live.root).claims()]

@@ -1,0 +1,92 @@
+"""Deciding claims by keyboard."""
+
+from collections import Counter
+
+from provenloop.core import api
+from provenloop.tui import claim_text
+from provenloop.tui.app import Console
+from provenloop.tui.phrases import line
+from tests.tui import recorded
+from tests.tui.support import sees, settled, type_ahead
+
+
+def candidates(session):
+    claims = {claim.title: claim for claim in api.Knowledge(session.root).claims()}
+    return [claims[title] for title in recorded.CANDIDATES]
+
+
+def transactions(session):
+    return len(list(session.root.glob(".autoresearch-vkf/memory/transactions/*.md")))
+
+
+async def test_one_key_decides_and_moves_on(live):
+    async with Console(live).run_test() as pilot:
+        await settled(pilot)
+        await pilot.press("v", "space", "c", "n", "y")
+        await sees(pilot, "No candidate is waiting")
+    assert [claim.state for claim in candidates(live)] == ["source_verified", "contradicted", "retired"]
+
+
+async def test_a_failed_check_is_overridden_only_with_a_reason(live):
+    async with Console(live).run_test() as pilot:
+        await settled(pilot)
+        await pilot.press("v", "space", "space", "y", "enter")
+        await sees(pilot, "An override needs a reason")
+        assert candidates(live)[2].state == "candidate"
+        await pilot.press(*"a/b", "enter")
+        await settled(pilot)
+    claim = candidates(live)[2]
+    assert (claim.state, claim.overridden) == ("source_verified", True)
+    assert "a/b" in api.Knowledge(live.root).card(claim.id).text
+
+
+async def test_undo_is_a_transaction_and_brings_the_claim_back(live):
+    before = transactions(live)
+    async with Console(live).run_test() as pilot:
+        await settled(pilot)
+        type_ahead(pilot, "v", "y", "n", "u", "u", "u")
+        await sees(pilot, "Nothing to undo", "Claim 1 of 3", recorded.CANDIDATES[0])
+    assert {claim.state for claim in candidates(live)} == {"candidate"}
+    assert transactions(live) == before + 4
+
+
+async def test_an_edit_runs_the_checks_again_and_can_be_undone(live):
+    async with Console(live).run_test() as pilot:
+        await settled(pilot)
+        await pilot.press("v", "e", "tab", *" 99", "enter")
+        await sees(pilot, "faster. 99", "does not contain 99")
+        await pilot.press("u")
+        await settled(pilot)
+    assert not candidates(live)[0].failed_checks
+    assert candidates(live)[0].assertion.endswith("faster.")
+
+
+async def test_a_claim_that_fails_its_first_check_returns_to_the_queue(project, settings):
+    project.init(settings)
+    knowledge = api.Knowledge(project.root)
+    knowledge.remember(recorded.claim_about("Invented", misquoted=True))
+    async with Console(project).run_test() as pilot:
+        await settled(pilot)
+        type_ahead(pilot, "v", "y")
+        await sees(pilot, "quotation", "failed")
+    assert api.Knowledge(project.root).claims()[0].state == "candidate"
+
+
+async def test_fifty_claims_take_fifty_keys_while_the_loop_runs(project, settings, tmp_path):
+    project.init(settings)
+    knowledge = api.Knowledge(project.root)
+    for number in range(50):
+        knowledge.remember(recorded.claim_about(f"Trick {chr(65 + number % 26) * (1 + number // 26)}"))
+    (tmp_path / "hold").touch()
+    async with Console(project, plan=api.Plan(patches=str(tmp_path / "patches"))).run_test() as pilot:
+        await sees(pilot, "screening", "50 claims to verify")
+        type_ahead(pilot, "v", *"y" * 50)
+        await sees(pilot, "No candidate is waiting", "running")
+    assert Counter(claim.state for claim in api.Knowledge(project.root).claims()) == {"source_verified": 50}
+
+
+def test_the_quotation_is_marked_in_spite_of_case_spacing_and_typography():
+    marked = claim_text.highlighted(line("İ saw: it’s  Well-known, 12 % less. Then more."), "it's wellknown, 12% less")
+    assert [marked.plain[span.start : span.end] for span in marked.spans if "underline" in str(span.style)] == [
+        "it’s Well-known, 12 % less"
+    ]

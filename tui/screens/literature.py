@@ -1,0 +1,153 @@
+"""Searching the literature and reading a source, with progress."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import ClassVar
+from urllib.parse import unquote, urlsplit
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.widgets import Input
+
+from provenloop.core import api
+from provenloop.tui.failures import explain
+from provenloop.tui.look import ACCENT, GOOD, MUTED, WARY, mark
+from provenloop.tui.phrases import BLANK, join, line, prose, section, spread
+from provenloop.tui.screens.dialogs import Field, explained, field_row
+from provenloop.tui.screens.page import Page, key
+from provenloop.tui.widgets.rows import Document, Rows, Transcript
+
+_FIELDS = (
+    Field("question", "Gather", placeholder="a question for the literature"),
+    Field("source", "Ingest", placeholder="a file, URL, DOI or arXiv id to take claims from"),
+)
+_SIGNS = {"started": ("… ", ACCENT), "done": ("✓ ", GOOD), "resumed": ("✓ ", GOOD), "skipped": ("– ", MUTED)}
+
+
+class LiteratureScreen(Page):
+    """It stays installed, so that a search goes on while the operator looks elsewhere."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("down", "app.focus_next", "the next field", show=False),
+        Binding("up", "app.focus_previous", "the previous field", show=False),
+        key("tab", "app.focus_next", "next pane", "Go to the next field or pane"),
+        key("x", "cancel", "cancel", "Cancel the search or the reading"),
+    ]
+    AUTO_FOCUS = "Input"
+    KEY_BAR = ("cancel", "open", "next pane", "verify", "zoom", "filter", "back")
+
+    def __init__(self) -> None:
+        super().__init__("papers")
+        self._stop: threading.Event | None = None
+        self._steps: dict[str, Content] = {}
+        self._progress = Transcript("Progress", empty="Enter in a field starts.", id="progress")
+        self._report = Document(
+            "Report",
+            empty="The cited report, or the claims that a source gave, appear here.",
+            about="With PROVENLOOP_MODEL set, a model writes the report; without, it is made of quotations.",
+            id="report",
+        )
+        self._sources: Rows[api.Source] = Rows(
+            "Sources",
+            lambda source, width: spread(
+                line(f"{source.number:>2} {source.title}"), line(source.channel, MUTED), width
+            ),
+            opened=self._ingest_found,
+            empty="What a search finds appears here.",
+            about="The sources that the search found, best first. Enter takes claims from one.",
+            id="sources",
+        )
+
+    def body(self) -> ComposeResult:
+        with Vertical(id="body"):
+            yield from map(field_row, _FIELDS)
+            yield Horizontal(Vertical(self._progress, self._sources, id="side"), self._report)
+
+    def on_unmount(self) -> None:
+        self.action_cancel()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self._stop is not None if action == "cancel" else super().check_action(action, parameters)
+
+    def action_cancel(self) -> None:
+        if self._stop:
+            self._stop.set()
+
+    async def on_input_submitted(self, event: Input.Submitted) -> None:
+        if (text := event.value.strip()) and event.input.name == "question":
+            self._start(
+                lambda library, stop: library.gather(text, model=library.model(), progress=self._hear, stop=stop)
+            )
+        elif text and event.input.name == "source":
+            self._ingest(text, was_typed=True)
+
+    def _ingest_found(self, source: api.Source) -> None:
+        address = urlsplit(source.url)
+        if source.record:  # One of many in its file.
+            self._start(lambda library, stop: library.ingest(text=source.text, title=source.title, stop=stop))
+        elif address.scheme == "file" and source.channel == "local":
+            self._ingest(Path(unquote(address.path)), was_typed=False)
+        elif source.arxiv or source.doi:
+            self._ingest(source.arxiv or source.doi, was_typed=False)
+        elif address.scheme in ("http", "https"):
+            self._ingest(source.url, was_typed=False)
+        else:
+            self.console.say("This source has no address to read it from.")
+
+    def _ingest(self, source: str | Path, *, was_typed: bool) -> None:
+        """An address from a search result is not trusted with the private network."""
+        goal = self.console.overview.status.goal if self.console.overview.status else ""
+        self._start(
+            lambda library, stop: library.ingest(
+                source, goal=goal, model=library.model(), progress=self._hear, stop=stop, allow_private=was_typed
+            )
+        )
+
+    def _start(self, work: Callable[[api.Library, threading.Event], api.Gathered | api.Ingested]) -> None:
+        if self._stop:
+            self.console.say("One search or reading at a time; x cancels this one.")
+            return
+        self._stop = stop = threading.Event()
+        self._steps = {}
+        self._progress.show([line("… starting", ACCENT)])
+        self.set_focus(self._progress)
+        self.console.errands.run(lambda: work(api.Library(self.console.session.root), stop), self._done, self._failed)
+
+    def _hear(self, event: api.SearchProgress) -> None:
+        self.app.call_later(self._note, event)
+
+    def _note(self, event: api.SearchProgress) -> None:
+        if isinstance(event, api.BlockProgress):
+            self._steps[event.block] = join(_SIGNS[event.state], f"{event.block} ", line(event.detail, MUTED))
+        else:
+            channel = event.channel
+            result = api.counted(channel.hits, "hit") if channel.answered else channel.outcome.replace("_", " ")
+            sign = ("  ✓ ", GOOD) if channel.answered else ("  ! ", WARY)
+            self._steps[f"channel {channel.name}"] = join(sign, line(channel.name), " ", (result, MUTED))
+        self._progress.show(list(self._steps.values()))
+
+    def _done(self, result: api.Gathered | api.Ingested) -> None:
+        notes = [line(f"! {note}", WARY) for note in result.notes]
+        if isinstance(result, api.Gathered):
+            self._sources.show(result.sources)
+            report = (text.stylize("bold") if text.plain.startswith("#") else text for text in prose(result.report))
+            self._end(f"Found {api.counted(len(result.sources), 'source')}.", [*report, BLANK, *notes])
+        else:
+            claims = (join(mark(claim.state).sign, line(claim.assertion)) for claim in result.claims)
+            read = section("Read", *(line(source.title) for source in result.sources))
+            self._end(f"Took {api.counted(len(result.claims), 'claim')}.", [*read, *section("Claims", *claims), *notes])
+
+    def _failed(self, error: Exception) -> None:
+        was_cancelled = self._stop is not None and self._stop.is_set()
+        self._end("Cancelled." if was_cancelled else "It failed.", [] if was_cancelled else explained(explain(error)))
+
+    def _end(self, summary: str, report: list[Content]) -> None:
+        self._stop = None
+        self._report.replace(report)
+        self._progress.show([*self._steps.values(), line(summary, "bold")])
+        self.refresh_bindings()
+        if not self.is_active:
+            self.console.say(f"Papers: {summary} f opens.")
