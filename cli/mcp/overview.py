@@ -1,0 +1,59 @@
+"""`research_status` and `export_dashboard`."""
+
+from collections import Counter
+
+from provenloop.cli.mcp.jobs import Job, Reply, reply
+from provenloop.core import api
+
+RECENT = 8
+
+
+class Overview:
+    def __init__(self, session: api.GuestSession, knowledge: api.Knowledge) -> None:
+        self._session = session
+        self._knowledge = knowledge
+
+    def status(self, job: Job) -> Reply:
+        """Where the session stands: goal, scope, best against baseline, the last experiments, and memory."""
+        session = self._session
+        tally = Counter(claim.state for claim in self._knowledge.claims())
+        memory = f"Claims: {', '.join(f'{tally[s]} {s}' for s in api.STATES if tally[s]) or 'none'}."
+        if not (segment := session.segment()):
+            start = "Next: agree goal, command, metric, scope and checks with the user, and call init_research."
+            return reply(f"{session.root} has no open session.", memory, start, state="none")
+        status, settings, held = session.status(), segment.settings, session.held()
+        if status.is_live:
+            next_step = (
+                f"An engine is at work ({status.step or status.state}). If it is your run, call that tool again."
+            )
+        elif held:
+            next_step = f"Next: vkf_log_experiment, for the waiting verdict of #{held.id} ({held.status})."
+        else:
+            next_step = "Next: score_ideas; then make one change, and call vkf_run_experiment."
+        best, baseline = api.number(status.best, status.unit), api.number(status.baseline, status.unit)
+        return reply(
+            f"Goal: {status.goal}",
+            f"{status.metric}, {status.direction} is better: baseline {baseline}, best {best}, "
+            f"noise {api.number(status.noise, status.unit)}.",
+            f"Command: {settings.command}" + (f"; checks: {settings.checks}" if settings.checks else ""),
+            f"Scope: {api.listed(settings.scope, 20) or 'every file that is not protected'}. Branch: {status.branch}.",
+            f"{api.counted(status.experiments, 'experiment')}, {status.kept} kept.",
+            *(
+                f"#{row.id} {row.undone or row.status}: {api.one_line(row.title, 80)} — {api.one_line(row.reason, 120)}"
+                for row in session.log()[-RECENT:]
+            ),
+            memory,
+            "The operator's notes and ideas are in .autoresearch-vkf/session/autoresearch.md and ideas.md.",
+            next_step,
+            held=held and held.id,
+            **{name: getattr(status, name) for name in ("state", "baseline", "best", "experiments", "kept", "branch")},
+        )
+
+    def export(self, job: Job) -> Reply:
+        """Write the progress page, the lineage page and the Markdown report, and return their paths."""
+        reporter = api.Reporter(self._session.root)
+        pages = reporter.pages()
+        paths = {"progress": pages.progress, "dashboard": pages.dashboard}
+        paths["report"] = reporter.report().path if pages.progress else None
+        listed = (f"{name}: {path}" for name, path in paths.items() if path)
+        return reply(*listed, "Next: give the user these paths. The pages open offline in a browser.", **paths)

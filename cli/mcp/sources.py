@@ -1,0 +1,91 @@
+"""`search_literature` and `ingest_source`."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from pydantic import Field
+
+from provenloop.cli.mcp.claims import Limit, as_named
+from provenloop.cli.mcp.jobs import Job, Reply, reply
+from provenloop.core import api
+
+
+class Sources:
+    def __init__(self, session: api.GuestSession) -> None:
+        self._session = session
+
+    def search(
+        self,
+        job: Job,
+        query: str = "",
+        depth: api.Depth = "quick",
+        channels: Annotated[list[str] | None, Field(description="Such as arxiv or local; by default chosen.")] = None,
+        limit: Limit = 10,
+        question: Annotated[str, Field(description="The same as query.")] = "",
+    ) -> Reply:
+        """Search papers, code and forums. Returns numbered sources that exist, and the path of a cited report."""
+        library = api.Library(self._session.root)
+        found = library.gather(
+            query or question,
+            depth=depth,
+            channels=channels or (),
+            model=library.model(),
+            progress=_telling(job),
+            stop=job.stop,
+        )
+        shown, report = found.sources[:limit], found.files.get("markdown")
+        silent = [f"{channel.name} ({channel.outcome})" for channel in found.channels if not channel.answered]
+        lines = (
+            f"[{s.number}] {api.one_line(s.title)} ({s.year or 'undated'}){' RETRACTED' * s.retracted} {s.url}"
+            f"\n  {api.one_line(s.snippet, 240)}"
+            for s in shown
+        )
+        return reply(
+            f"Found {api.counted(len(found.sources), 'source')}.",
+            *lines,
+            f"No answer from {api.listed(silent)}." if silent else "",
+            f"The report is {report}." if report else "",
+            "Next: ingest_source for the best few." if shown else "Next: other words; never cite from memory.",
+            urls=[source.url for source in shown],
+            report=report,
+        )
+
+    def ingest(
+        self,
+        job: Job,
+        source: Annotated[str, Field(description="A URL, DOI, arXiv id, or a file such as a PDF.")] = "",
+        text: Annotated[str, Field(description="In its place, text that the user pasted.")] = "",
+        title: str = "",
+        max_claims: Annotated[int, Field(ge=0, le=20)] = 5,
+    ) -> Reply:
+        """Read one source: store its text, check its identifier and retraction, and stage claims from it."""
+        library, segment = api.Library(self._session.root), self._session.segment()
+        read = library.ingest(
+            as_named(source) or None,
+            text=text or None,
+            title=title,
+            goal=segment.settings.goal if segment else "",
+            model=library.model(),
+            progress=_telling(job),
+            stop=job.stop,
+            max_claims=max_claims,
+        )
+        failed = (check for stored in read.sources for check in stored.checks if check.passed is False)
+        return reply(
+            f"Stored {api.listed([f'“{api.one_line(stored.title, 100)}”' for stored in read.sources], 5)}.",
+            *(f"The {check.name} check FAILED: {check.detail}" for check in failed),
+            *(f"{claim.id} [{claim.state}] {api.one_line(claim.assertion, 300)}" for claim in read.claims[:40]),
+            *read.notes[:5],
+            "Next: remember_claim what it missed, with this source and a quote; verify_claim each candidate.",
+            ids=[claim.id for claim in read.claims],
+        )
+
+
+def _telling(job: Job) -> Callable[[api.SearchProgress], None]:
+    def tell(event: api.SearchProgress) -> None:
+        if isinstance(event, api.BlockProgress):
+            job.step(f"{event.block} {event.state}")
+        else:
+            job.step(f"{event.channel.name}: {event.channel.outcome} ({event.done} of {event.total} channels)")
+
+    return tell

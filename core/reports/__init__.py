@@ -1,0 +1,1 @@
+"""What a session found, for people: two HTML pages and a Markdown report."""

@@ -1,0 +1,72 @@
+"""`dashboard.html`: the VKF graph page, laid out as a lineage from source to claim to experiment."""
+
+from collections import Counter
+from pathlib import Path
+
+from provenloop.core.memory.model import Claim, Finding, LineageNode
+from provenloop.core.memory.store import Memory
+from provenloop.core.reports.html import write_page
+from provenloop.core.text import counted, one_line
+from provenloop.core.vkf.dates import today
+from provenloop.core.workspace import Workspace
+
+_CHECKS = {True: "passed", False: "FAILED", None: "not run"}
+
+
+def write_dashboard(workspace: Workspace, memory: Memory, title: str) -> Path:
+    lineage, day = memory.lineage(), today()
+    claims = {claim.id: claim for claim in memory.claims()}
+    findings = {finding.id: finding for finding in memory.results()}
+    position = {card_id: n for n, card_id in enumerate(findings)}
+    # The page gets passed around, so it leaves out what a card's access rules withhold.
+    withheld = {claim.id for claim in claims.values() if not claim.usable}
+    withheld |= {finding.id for finding in findings.values() if finding.claim in withheld}
+    nodes = sorted((n for n in lineage.nodes if n.id not in withheld), key=lambda node: position.get(node.id, -1))
+    number = {node.id: n for n, node in enumerate(nodes)}
+    data = {
+        "nodes": [_node(node, claims.get(node.id), findings.get(node.id), day) for node in nodes],
+        "edges": [],
+        # Apart, since the graph page draws once before it has learnt these relations.
+        "relations": [
+            (number[edge.source], number[edge.target], edge.relation)
+            for edge in lineage.edges
+            if edge.source in number and edge.target in number and edge.source != edge.target
+        ],
+    }
+    tally = Counter(node.type for node in nodes)
+    summary = [counted(tally[kind], kind) for kind in ("source", "claim", "experiment")]
+    summary += [f"{len(withheld)} restricted, and left out"] if withheld else []
+    return write_page(workspace.session / "dashboard.html", "dashboard.html", data, title=title, summary=summary)
+
+
+def _node(node: LineageNode, claim: Claim | None, finding: Finding | None, day: str) -> dict[str, object]:
+    """With the keys that the graph page reads."""
+    facts: dict[str, object] = {"state": node.state}
+    texts: dict[str, str] = {}
+    state, freshness = node.state, "unknown"
+    if claim:
+        facts["belief"] = f"{claim.belief:.2f}"
+        facts |= {f"{check.name} check": _CHECKS[check.passed] for check in claim.checks}
+        texts = {"Assertion": claim.assertion, "Mechanism": claim.mechanism, "Quotation": claim.quote}
+        freshness = "stale" if claim.is_stale(day) else "fresh" if claim.valid_until else freshness
+    if finding:
+        state = "reverted" if finding.revoked else state
+        facts = {
+            "outcome": state,
+            "status": finding.status,
+            "runs": finding.runs,
+            "commit": (finding.commit or "")[:12],
+        }
+        texts = {"Result": finding.summary}
+    return {
+        "id": node.id,
+        "type": node.type,
+        "title": one_line(node.title),
+        "state": state,
+        "result": one_line(finding.summary) if finding else "",
+        "path": claim.path if claim else "",
+        "freshness": freshness,
+        "facts": [f"{name}: {fact}" for name, fact in facts.items() if fact],
+        "problems": [check.detail for check in claim.failed_checks] if claim else [],
+        "body": "\n\n".join(f"{name}: {one_line(text, 600)}" for name, text in texts.items() if text),
+    }

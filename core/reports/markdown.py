@@ -1,0 +1,125 @@
+"""The report as Markdown, in which outside text stays text."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from provenloop.core.keys import redact
+from provenloop.core.lab.verdict.words import number
+from provenloop.core.reports.values import Chain, Report
+from provenloop.core.text import counted, one_line
+
+LISTED_FAILURES = 100
+
+# An underscore inside a word is no markup, and names are easier to read without backslashes.
+_MARKUP = re.compile(r"[\\`*\[\]~$|]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|#(?=#*$)")
+_QUOTATION = {True: "found in the stored source", False: "NOT found in the stored source", None: "not checked"}
+
+
+def escaped(text: str, limit: int = 1000) -> str:
+    """For use inside a line, never at its start."""
+    return _MARKUP.sub(r"\\\g<0>", one_line(redact(text), limit)).replace("<", "&lt;")
+
+
+def fenced(text: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def render(report: Report) -> str:
+    blocks = [f"# Research report: {escaped(report.status.goal)}", _summary(report), "## Results"]
+    for chain in report.results:
+        blocks += [f"### #{chain.experiment.id} {escaped(chain.experiment.title)}", _bullets(_links(chain))]
+        blocks += [fenced(chain.patch, "diff")] if chain.patch else []
+    blocks += [] if report.results else ["No change has been kept."]
+    blocks += ["## What failed", *_failures(report.failed), "## What to try next"]
+    steps = [
+        f"{n}. **{escaped(step.title)}** — {escaped(step.reason)}" + (f" {escaped(step.claim)}" if step.claim else "")
+        for n, step in enumerate(report.next, 1)
+    ]
+    blocks.append(
+        "\n".join(steps) or "Memory holds no untried idea. `provenloop gather` searches the literature for more."
+    )
+    return "\n\n".join(blocks) + "\n"
+
+
+def _bullets(facts: dict[str, str], indent: str = "") -> str:
+    return "\n".join(f"{indent}- **{name}:** {escaped(fact, 2000)}" for name, fact in facts.items() if fact)
+
+
+def _summary(report: Report) -> str:
+    status = report.status
+    total = status.total and f"{status.total.words}, on {counted(status.total.runs, 'fresh run')}"
+    unmeasured = "not measured on fresh pairs; 'provenloop finalize' does that"
+    return _bullets(
+        {
+            "Metric": f"{status.metric}, {status.direction} is better; noise {number(status.noise, status.unit)} a run",
+            "Baseline": number(status.baseline, status.unit),
+            "Best": number(status.best, status.unit),
+            "Total": total or (unmeasured if status.best_commit != status.baseline_commit else ""),
+            "Experiments": f"{status.experiments}, of which {status.kept} kept",
+            "Segments": f"{status.segment}; the figures above are the last one's" if status.segment > 1 else "",
+            "Cost": "unknown" if status.cost is None else f"{status.cost:.2f} USD" if status.cost else "",
+            "Branch": status.branch,
+            "State": ": ".join(filter(None, (status.state, status.reason))),
+        }
+    )
+
+
+def _links(chain: Chain) -> dict[str, str]:
+    row, claim = chain.experiment, chain.claim
+    levels = ""
+    if chain.before is not None and row.value is not None:
+        levels = f"; {chain.metric} {number(chain.before)} → {number(row.value, chain.unit)}"
+    return {
+        "Source": _source(chain),
+        "Quotation": f"“{claim.quote}” ({_QUOTATION[claim.quote_found]})" if claim and claim.quote else "",
+        "Claim": f"{claim.title} ({claim.id})" if claim else row.claim or "",
+        "Hypothesis": chain.hypothesis or row.title,
+        "Patch": f"commit {row.commit[:12]} on {row.base[:12]}" if row.commit else "",
+        "Effect": f"{row.reason}{levels}; verdict {row.verdict}, on {counted(row.runs, 'run')}",
+        "Reproduced": f"{sum(row.reproduced)} of {counted(len(row.reproduced), 'attempt')}" if row.reproduced else "",
+        "Review": "; ".join(row.flags),
+        "Memory": _memory(chain),
+    }
+
+
+def _source(chain: Chain) -> str:
+    if not (claim := chain.claim):
+        return "its claim is restricted or gone" if chain.experiment.claim else "none; it tested no claim"
+    named = dict.fromkeys(filter(None, (claim.source_title, claim.source_address)))
+    return ", ".join(named) or f"none; the claim's origin is {claim.origin or 'unknown'}"
+
+
+def _memory(chain: Chain) -> str:
+    claim = chain.claim
+    parts = [
+        f"recorded as {chain.card}" if chain.card else "not recorded",
+        chain.memory_update,
+        f"now {claim.state}, with belief {claim.belief:.2f}" if claim else "",
+    ]
+    return "; ".join(filter(None, parts))
+
+
+def _failures(failed: tuple[Chain, ...]) -> Iterator[str]:
+    if not failed:
+        yield "Nothing."
+        return
+    tally = Counter(_fate(chain) for chain in failed)
+    yield f"Not kept: {', '.join(f'{count} {fate}' for fate, count in tally.most_common())}."
+    if len(failed) > LISTED_FAILURES:
+        yield f"These are the last {LISTED_FAILURES}; `provenloop report --json` has them all."
+    items = []
+    for chain in failed[-LISTED_FAILURES:]:
+        row, links = chain.experiment, _links(chain)
+        items.append(f"- **#{row.id} {escaped(row.title)}** — {_fate(chain)}: {escaped(row.reason)}")
+        if row.claim:
+            items.append(_bullets({name: links[name] for name in ("Source", "Claim", "Hypothesis", "Memory")}, "  "))
+    yield "\n".join(items)
+
+
+def _fate(chain: Chain) -> str:
+    row = chain.experiment
+    if row.status == "discard" and row.verdict in ("worse", "inconclusive"):
+        return row.verdict
+    return row.undone or str(row.status).replace("_", " ")
