@@ -1,5 +1,6 @@
 """The table of commands, and what becomes of their errors."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -55,6 +56,8 @@ def build_app(wanted: str) -> App:
 
 
 def run(arguments: list[str]) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A title in any script must not crash an ASCII terminal.
+        sys.stdout.reconfigure(errors="backslashreplace")
     if arguments[:1] == ["-C"]:  # As with git, it may stand before the command.
         arguments = [*arguments[2:], *arguments[:2]]
     try:

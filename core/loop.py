@@ -3,6 +3,7 @@
 import threading
 from contextlib import closing
 
+from provenloop.core.agents.brief import STALL, is_stalled
 from provenloop.core.engine import budget, review
 from provenloop.core.engine.briefing import Briefing
 from provenloop.core.engine.desk import REJECTIONS_IN_A_ROW
@@ -11,6 +12,7 @@ from provenloop.core.engine.pool import eligibility, untried
 from provenloop.core.engine.records import ACTOR
 from provenloop.core.engine.staff import open_desk
 from provenloop.core.engine.upkeep import Upkeep
+from provenloop.core.errors import ProvenloopError
 from provenloop.core.ideas.synthesis import adopt_global
 from provenloop.core.journal.values import Ending, Plan
 from provenloop.core.journal.writer import Journal
@@ -32,7 +34,7 @@ class Loop:
         self._journal = journal
         self._memory = memory if self._plan.memory else None
         self._engine = Engine(workspace, journal, self._memory, stop)
-        self._briefing = Briefing(workspace, state, self._memory, self._engine.notebook)
+        self._briefing = Briefing(workspace, state, self._memory, self._engine.notebook, self._engine.hooks)
         self._upkeep = Upkeep(workspace, journal, self._memory)
         cost = state.campaign.cost if state.campaign and self._resumed else 0.0
         self._desk = self._engine.desk = open_desk(self._engine, self._plan, self._memory, self._briefing, cost)
@@ -43,9 +45,14 @@ class Loop:
             with closing(self._desk):
                 engine.records.reconcile()
                 self._recall()
-                engine.ending = self._experiments()
+                try:
+                    engine.ending = self._experiments()
+                except ProvenloopError as error:
+                    engine.hooks.call("end", str(error))
+                    raise
             engine.measure_total()
             engine.records.advance_branch()
+            engine.hooks.call("end", engine.ending[1])
 
     def _experiments(self) -> tuple[Ending, str]:
         engine = self._engine
@@ -58,12 +65,17 @@ class Loop:
                 self._upkeep.look_around()
                 self._verify_new_claims()
                 self._briefing.profile_if_stalled(engine.profile)
-                if draft := self._desk.next_draft(self._while_drafting):
-                    engine.experiment(draft)
-                else:
+                engine.hooks.call("before")
+                if not (draft := self._desk.next_draft(self._while_drafting)):
                     return budget.spent(self._state) or ("exhausted", self._why_exhausted())
+                was_stalled = is_stalled(self._state)
+                engine.experiment(draft)
+                engine.hooks.call("after")
+                if is_stalled(self._state) and not was_stalled:
+                    engine.hooks.call("stall", f"{STALL} experiments in a row kept nothing.")
             except HeldUpError as error:
                 engine.control.pause(str(error))
+                engine.hooks.call("pause", str(error))
             except _WaitCutShortError:
                 continue
 

@@ -32,6 +32,7 @@ __all__ = ["Activity", "Lookout", "Overview", "Suggestion", "Visit", "suggest_se
 POLL_SECONDS = 0.25
 OUTPUT_SECONDS = 0.5
 _SCAN_SHARE = 0.002  # of one core, for finding cards that were edited by hand
+_READ_SHARE = 0.01  # for listing the claims anew while they keep changing
 
 
 class Activity(Struct, frozen=True, kw_only=True):
@@ -164,7 +165,7 @@ class _OutputWatch:
 
 
 class _MemoryWatch:
-    """A transaction shows at once. Looking for hand edits is dear in a large bundle, and so is done less often."""
+    """The larger the bundle, the less often it is read; for hand edits, which need a scan, much less often."""
 
     def __init__(self, workspace: Workspace, memory: "Memory") -> None:
         from provenloop.core.memory.bundle import Bundle
@@ -173,19 +174,20 @@ class _MemoryWatch:
         self._memory = memory
         self._token: bytes | None = None
         self._revision: Hashable = object()
-        self._due = 0.0
+        self._due = self._rested = 0.0
 
     def update(self, overview: Overview) -> Overview:
-        token = self._bundle.token()
-        if token == self._token and time.monotonic() < self._due:
+        token, now = self._bundle.token(), time.monotonic()
+        if now < (self._due if token == self._token else self._rested):
             return overview
         started = time.thread_time()
         revision = self._memory.revision()
         self._token, self._due = token, time.monotonic() + min(120, (time.thread_time() - started) / _SCAN_SHARE)
         if revision == self._revision:
             return overview
-        self._revision = revision
-        return replace(overview, claims=tuple(self._memory.claims()))
+        self._revision, claims = revision, tuple(self._memory.claims())
+        self._rested = now + min(2, (time.thread_time() - started) / _READ_SHARE)
+        return replace(overview, claims=claims)
 
 
 def _gain(state: State, status: SessionStatus) -> str:

@@ -5,6 +5,7 @@ import inspect
 import os
 import signal
 import time
+import traceback
 from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any, Literal
@@ -21,6 +22,7 @@ from provenloop.cli.mcp.jobs import Job, Jobs, Reply, reply
 from provenloop.cli.mcp.overview import Overview
 from provenloop.cli.mcp.setup import Setup
 from provenloop.cli.mcp.sources import Sources
+from provenloop.cli.terminal import warn
 from provenloop.core import api
 
 PROGRESS_SECONDS = 5.0
@@ -116,6 +118,11 @@ class _Calls:
             raise ToolError(reply(str(error), error.output[-OUTPUT_CHARACTERS:])["message"]) from None
         except OSError as error:
             raise ToolError(reply(f"{error}. Mend that and call {name} again.")["message"]) from None
+        except Exception as error:  # noqa: BLE001
+            # The SDK would tell the caller nothing, and log the error with any key that it quotes.
+            warn(api.redact("".join(traceback.format_exception(error))))
+            fault = f"provenloop failed ({type(error).__name__}: {api.one_line(api.redact(str(error)))})."
+            raise ToolError(f"{fault} Call research_status to see where things stand, and tell the user.") from None
 
     async def _wait(self, context: Context, job: Job) -> bool:
         """Whether it ended in time. Some agents give a call up after a minute without progress."""

@@ -33,6 +33,7 @@ class Repair:
 class Circumstances:
     instructions: str = ""
     notes: str = ""
+    advice: str = ""
     recalled: Sequence[Hit] = ()
     last_output: str = ""
     profile: str = ""
@@ -83,6 +84,7 @@ def _situation(state: State, circumstances: Circumstances) -> dict[str, str]:
         "The operator's steering, newest last": _bullets(state.steering[-STEERINGS:], 2000),
         "Standing instructions": circumstances.instructions[:ORDERS_CHARACTERS],
         "The operator's notes": circumstances.notes[:ORDERS_CHARACTERS],
+        "From the operator's hooks": circumstances.advice[:ORDERS_CHARACTERS],
         "How it is measured": _measurement(state),
         "Kept so far": _bullets(map(result_line, state.keeps[-KEEPS:])),
         "Dead ends; do not repeat them": _bullets(map(result_line, dead_ends[-DEAD_ENDS:])),

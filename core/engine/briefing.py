@@ -7,6 +7,7 @@ from functools import lru_cache
 from provenloop.core.agents.brief import Circumstances, Repair, is_stalled, write_brief
 from provenloop.core.agents.drafter import Assignment, Idea
 from provenloop.core.engine.drafts import rebase
+from provenloop.core.engine.hooks import Hooks
 from provenloop.core.engine.notebook import Notebook
 from provenloop.core.engine.pool import Redo
 from provenloop.core.files import read_text
@@ -22,12 +23,15 @@ LISTED_FILES = 500
 
 
 class Briefing:
-    def __init__(self, workspace: Workspace, state: State, memory: Memory | None, notebook: Notebook) -> None:
+    def __init__(
+        self, workspace: Workspace, state: State, memory: Memory | None, notebook: Notebook, hooks: Hooks
+    ) -> None:
         self._workspace = workspace
         self._git = Git(workspace.root)
         self._state = state
         self._memory = memory
         self._notebook = notebook
+        self._hooks = hooks
         self._profile = ("", "")
         self._files_of = lru_cache(maxsize=1)(self._list_files)
 
@@ -49,6 +53,7 @@ class Briefing:
         return Circumstances(
             instructions=read_text(instructions) if instructions.is_file() else "",
             notes=self._notebook.operator_notes,
+            advice=self._hooks.advice,
             recalled=self._memory.recall(f"{settings.goal} {idea.title}", limit=RECALLED) if self._memory else (),
             last_output=self._tail(state.last_log),
             profile=self._profile[1] if self._profile[0] == state.best else "",

@@ -12,6 +12,7 @@ from provenloop.core.engine import segments
 from provenloop.core.engine.control import Control, StoppedError
 from provenloop.core.engine.desk import Desk
 from provenloop.core.engine.drafts import rebase
+from provenloop.core.engine.hooks import Hooks
 from provenloop.core.engine.notebook import Notebook
 from provenloop.core.engine.records import Records, seal
 from provenloop.core.errors import CheckFailedError, ProvenloopError
@@ -59,6 +60,7 @@ class Engine:
         self.desk: Desk | None = None
         self.ending: tuple[Ending, str] = ("done", "")
         self._runner = LocalRunner()
+        self.hooks = Hooks(workspace, journal, self._runner, self.control)
         self._measuring: int | None = None
         self._restarts = 0
         self._script_shown: bytes | None = None

@@ -57,7 +57,9 @@ class Records:
 
     def reconcile(self) -> None:
         """Finish whatever an earlier engine decided but did not live to record."""
-        for experiment in list(self._journal.state.unrecorded):
+        state = self._journal.state
+        refs.remove_stale_locks(self._git, state.session, state.segment.branch)
+        for experiment in list(state.unrecorded):
             self.record(experiment)
         self.advance_branch()
 

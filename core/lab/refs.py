@@ -1,6 +1,7 @@
 """The session's branch, and the refs that keep every candidate reachable."""
 
 import re
+import time
 import unicodedata
 from datetime import date
 from itertools import count
@@ -8,6 +9,7 @@ from itertools import count
 from provenloop.core.lab.git import Git
 
 PREFIX = "autoresearch"
+_LONGEST_LOCK_SECONDS = 0.3
 
 
 def choose_branch(git: Git, goal: str, today: date) -> tuple[str, str | None]:
@@ -30,6 +32,16 @@ def hold(git: Git, session: str, name: str, commit: str) -> None:
 
 def release(git: Git, session: str, name: str) -> None:
     git("update-ref", "-d", f"refs/provenloop/{session}/{name}")
+
+
+def remove_stale_locks(git: Git, session: str, branch: str) -> None:
+    """Left by a git that was killed. Only the engine writes these refs, and a live git holds a lock for an instant."""
+    folder = git.folder / git("rev-parse", "--git-common-dir") / "refs"
+    locks = [*folder.glob(f"provenloop/{session}/**/*.lock"), folder / f"heads/{branch}.lock"]
+    if any(lock.exists() for lock in locks):
+        time.sleep(_LONGEST_LOCK_SECONDS)
+        for lock in locks:
+            lock.unlink(missing_ok=True)
 
 
 def advance_branch(git: Git, branch: str, best: str) -> str | None:

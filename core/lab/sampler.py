@@ -112,11 +112,14 @@ class PairedSampler:
             try:
                 runs = self._run_together(commits, purpose, seed, label)
             except CommandFailedError as failure:
+                failures += 1
+                if failures < ATTEMPTS and not self._tree_for(failure.commit).exists:
+                    continue  # Someone cleared the cache folder. Only a commit that keeps losing its tree is to blame.
                 # A full disk or a flaky test would fail the best commit too, and is not the candidate's fault.
                 shared = self._failure_of_best(seed) if failure.commit == self._candidate else failure
                 if shared is None:
                     raise
-                if (failures := failures + 1) == ATTEMPTS:
+                if failures == ATTEMPTS:
                     raise BestFailedError(shared) from None
                 continue
             if runs:

@@ -14,6 +14,7 @@ from provenloop.core.files import write_atomically
 from provenloop.core.keys import without_model_keys
 from provenloop.core.lab.git import REPOSITORY_VARIABLES, Git, GitError
 from provenloop.core.lab.links import make_links
+from provenloop.core.lab.submodules import place_submodules
 from provenloop.core.settings import Settings
 
 LOCK_FILE = re.compile(
@@ -57,6 +58,10 @@ class Tree:
         return self._notes.commit
 
     @property
+    def exists(self) -> bool:
+        return (self.path / ".git").exists()
+
+    @property
     def warm(self) -> bool:
         """Whether the command has run here since the commit changed."""
         return self._notes.warm
@@ -76,7 +81,7 @@ class Tree:
 
     def hold(self, commit: str, run: Callable[[Stage], None], *, build: bool = True) -> None:
         """Leave the tree at `commit`, clean, set up and built. `run` runs a stage, and raises if that fails."""
-        if commit == self.commit and self._notes.built and (self.path / ".git").exists():
+        if commit == self.commit and self._notes.built and self.exists:
             self._restore()
             return
         self._switch(commit)
@@ -127,6 +132,7 @@ class Tree:
             self.remove()
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._repository("worktree", "add", "--force", "--force", "--detach", str(self.path), commit)
+        place_submodules(self._repository.folder, self.path)
         self.links = make_links(self._repository.folder, self.path, self._settings.link)
         self._save(commit=commit)
 

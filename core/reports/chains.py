@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 
-from provenloop.core.engine.pool import untried
+from provenloop.core.engine.pool import eligibility, untried
 from provenloop.core.errors import ProvenloopError
 from provenloop.core.ideas.contradictions import contradictions
 from provenloop.core.journal import events
@@ -98,7 +98,7 @@ def _patch(git: Git, experiment: Experiment) -> str:
 def _next_steps(state: State, memory: Memory, claims: list[Claim]) -> Iterator[NextStep]:
     for wish in state.wishes[:IDEAS]:
         yield NextStep(title=wish, reason="The operator's own idea.")
-    for idea in untried(memory, state)[:IDEAS]:
+    for idea in untried(memory, eligibility(state))[:IDEAS]:
         reason = f"{idea.claim.assertion} ({idea.state}, score {idea.score:.2g})"
         yield NextStep(title=idea.title, reason=reason, claim=idea.id)
     for tension in contradictions(claims, limit=TENSIONS):

@@ -1,5 +1,5 @@
 // Each kind of mark is one path, so that 10,000 experiments are a dozen elements.
-const chart = $("chart"), MARGIN = { left: 68, right: 16, top: 14, bottom: 40 };
+const chart = $("chart"), MARGIN = { left: 68, right: 24, top: 14, bottom: 40 };
 
 function shape(tag, attributes, text = "") {
   const element = chart.appendChild(document.createElementNS(chart.namespaceURI, tag));
@@ -41,7 +41,7 @@ function drawChart() {
 
   chart.replaceChildren();
   $("metric").textContent = `${segment.metric}${segment.unit && ` (${segment.unit})`}, ${segment.direction} is better`;
-  const levels = ticks(low, high, 7), isWide = levels.some((level) => String(level).length > 8);
+  const levels = ticks(low, high, 9), isWide = levels.some((level) => String(level).length > 8);
   path("grid", levels, (level) => `M${MARGIN.left} ${y(level)}H${right}`);
   for (const level of levels)
     shape("text", { x: MARGIN.left - 8, y: y(level) + 4, "text-anchor": "end" }, isWide ? level.toExponential(3) : level);

@@ -1,5 +1,6 @@
 """What a long, unattended run must survive or notice."""
 
+import json
 import shutil
 import time
 
@@ -92,3 +93,30 @@ def test_a_run_during_which_the_machine_slept_is_repeated(project, monkeypatch):
 
     assert [run.purpose for run in detail.measurements] == ["spoilt", "screen"]
     assert "suspended" in notes(project)
+
+
+def test_hooks_hear_of_each_experiment_the_stall_and_the_end_and_advise_the_drafter(project):
+    project.init()
+    hooks, heard = project.session_folder / "hooks", project.outside / "heard"
+    hooks.mkdir()
+    for name in ("after.sh", "stall", "end"):
+        (hooks / name).write_text(f"cat >> {heard}\n")
+    (hooks / "before").write_text(f"#!/bin/sh\ncat >> {heard}; echo mind the cache; echo broken >&2; exit 3\n")
+    (hooks / "before").chmod(0o755)
+    agent = "grep -q 'mind the cache' && echo $$ > other; echo '$(touch x)'"
+
+    project.run(agent_command=agent, max_experiments=6, overlap="off")
+
+    events = [json.loads(line) for line in heard.read_text().splitlines()]
+    assert [event["event"] for event in events] == ["before", "after"] * 5 + ["stall", "before", "after", "end"]
+    assert (events[0]["next_run"], events[0]["last_run"], events[0]["session"]["best_metric"]) == (1, None, 100)
+    assert (events[1]["run_entry"]["description"], events[1]["run_entry"]["status"]) == ("$(touch x)", "discard")
+    assert "--max-experiments" in events[-1]["reason"]
+    assert "The before hook exited with status 3. broken" in notes(project)
+
+
+def test_a_tree_that_is_deleted_during_a_run_is_not_the_candidates_fault(project):
+    once = project.outside / "once"
+    project.init(command=f"[ -e new ] && rm {once} 2>/dev/null && rm -r bench.sh .git; sh bench.sh")
+    once.touch()
+    assert project.attempt({"new": "x\n", "value": "90\n"}).status == "keep"

@@ -66,6 +66,7 @@ class Pane(Lines, can_focus=True):
         self.filter = ""
         self.inner = Size()
         self._note = BLANK
+        self._joins: dict[tuple[int, ...], tuple[Strip, list[Strip]]] = {}
         self._painted: dict[int, Strip] = {}
 
     def retitle(self, title: str) -> None:
@@ -112,15 +113,16 @@ class Pane(Lines, can_focus=True):
         self._painted = {}
         return super().refresh(*regions, repaint=repaint, layout=layout, recompose=recompose)
 
-    def inner_strip(self, y: int) -> Strip:
-        return self.strip_of(self.line_at(y), self.inner.width)
+    def inner_strips(self, y: int) -> list[Strip]:
+        return [self.strip_of(self.line_at(y), self.inner.width)]
 
     def render_line(self, y: int) -> Strip:
-        (width, height), style = self.inner, ACCENT if self.has_focus else _EDGE
-        corners, across, up = ("┏┓┗┛", "━", "┃") if self.has_focus and self.app.no_color else ("╭╮╰╯", "─", "│")
+        (width, height), has_focus = self.inner, self.has_focus
+        style = ACCENT if has_focus else _EDGE
+        corners, across, up = ("┏┓┗┛", "━", "┃") if has_focus and self.app.no_color else ("╭╮╰╯", "─", "│")
         if 0 < y <= height:
-            edge = self.strip_of(Content.styled(up, style), 1)
-            return Strip.join([edge, self.inner_strip(y - 1), edge])
+            edge = self.strip_of(Content(up, [Span(0, 1, style)]), 1)
+            return self._joined([edge, *self.inner_strips(y - 1), edge])
         text = self._note if y else self._heading()
         label = join(" ", fit(text, min(text.cell_length, width - 4)), " ") if text else BLANK
         rule = across * (width - 1 - label.cell_length)
@@ -131,6 +133,14 @@ class Pane(Lines, can_focus=True):
         text = "Nothing matches the filter. Esc clears it." if self.filter else self.empty
         lines = line(text, MUTED).wrap(max(1, self.inner.width - 2)) if y < 6 else []
         return lines[y].pad_left(1) if y < len(lines) else BLANK
+
+    def _joined(self, parts: list[Strip]) -> Strip:
+        """The same parts give the same strip, and so whatever Textual has cached on it."""
+        if (key := tuple(map(id, parts))) not in self._joins:
+            if len(self._joins) > _MOST_STRIPS:
+                self._joins.clear()
+            self._joins[key] = Strip.join(parts), parts
+        return self._joins[key][0]
 
     def _heading(self) -> Content:
         wanted = line(self.filter and f"/{self.filter}", f"italic {WARY}")

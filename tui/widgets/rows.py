@@ -128,11 +128,11 @@ class Rows(Pane, Generic[Item]):
             return self.empty_line(y)
         return self._columns(self.row_width).stylize(MUTED).pad_left(1) if self._columns and y == 0 else BLANK
 
-    def inner_strip(self, y: int) -> Strip:
+    def inner_strips(self, y: int) -> list[Strip]:
         row, width = y - bool(self._columns), self.row_width
         index = self.top + row
         if not (row >= 0 and index < len(self.shown)):
-            return super().inner_strip(y)
+            return super().inner_strips(y)
         if index not in self._rows:
             if len(self._rows) > 4 * self.room:
                 self._rows.clear()
@@ -140,7 +140,7 @@ class Rows(Pane, Generic[Item]):
         content = self._rows[index]
         if index == self.cursor and self.has_cursor and (self.has_focus or self._highlighted):
             content = join(("▌", ACCENT), content[1:]).stylize_before("on $primary 16%")
-        return Strip.join([self.strip_of(content, width + 1), self.strip_of(self._scroll_bar(row), 1)])
+        return [self.strip_of(content, width + 1), self.strip_of(self._scroll_bar(row), 1)]
 
     def _scroll_bar(self, row: int) -> Content:
         room, hidden = self.room, len(self.shown) - self.room

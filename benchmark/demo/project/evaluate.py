@@ -19,9 +19,7 @@ VALIDATION_EVERY = 20
 def load_text() -> tuple[Tokens, Tokens]:
     """Python's language reference, cut into blocks; one in twenty is held out."""
     # Topics repeat one another, and a repeated line would be in both parts.
-    lines = dict.fromkeys(
-        " ".join(line.split()) for name in sorted(topics) for line in topics[name].split("\n")
-    )
+    lines = dict.fromkeys(" ".join(line.split()) for name in sorted(topics) for line in topics[name].split("\n"))
     text = "\n".join(lines).encode("ascii", "ignore")
     tokens = np.array([byte - 31 if 32 <= byte < 127 else 0 for byte in text])
     held_out = np.arange(len(tokens)) // BLOCK % VALIDATION_EVERY == 0
