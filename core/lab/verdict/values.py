@@ -65,6 +65,8 @@ class Trial(Struct, frozen=True):
     """Whether proving harm is worth further runs."""
     anchored: bool = False
     """Whether the best commit was kept as `simpler`, and so differs from the last proven best."""
+    bundle: bool = False
+    """Whether it joins several near misses from the shelf."""
 
 
 class Judgement(Struct, frozen=True):
