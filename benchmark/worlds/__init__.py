@@ -1,0 +1,1 @@
+"""Generated worlds in which provenloop and its opponents spend the same night."""

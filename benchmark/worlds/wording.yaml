@@ -1,0 +1,128 @@
+# Written by a model. An idea is a technique at a site; `|` parts the ways of putting each.
+# A technique has three lines: what to do, why it would work, and where it applies.
+service:
+  goals: Cut the response time of the web service | Lower request latency in the shop's backend | Make the API server answer faster
+  claims: should cut response time | lowers request latency | makes the service answer faster | is reported to speed up such a backend
+  sites:
+    - the checkout endpoint | order placement | the checkout handler
+    - product search | the search endpoint | catalogue lookups
+    - the login flow | session validation | sign-in and login
+    - the image resizer | thumbnail generation | image uploads
+    - the recommendation feed | suggested items | the recommender
+    - invoice rendering | the billing page | invoice export
+    - the shopping cart | basket updates | the cart view
+    - the admin dashboard | staff reports | admin statistics
+    - stock tracking | the inventory check | warehouse stock levels
+    - shipping quotes | delivery estimates | the shipping calculator
+  techniques:
+    - - Cache results in {} | Memoize repeated calls in {} | Keep an LRU cache for {}
+      - repeated inputs skip recomputation | a cache hit avoids the same work twice | stored answers are reused until they expire
+      - read-heavy traffic | workloads with repeated reads | hot keys and few writes
+    - - Batch the queries of {} | Remove the N+1 queries from {} | Fetch rows in bulk for {}
+      - one round trip replaces many | fewer database round trips per request | a single query returns all related rows
+      - chatty ORM code | ORM access in loops | many small queries
+    - - Add a covering index for {} | Index the filter columns of {} | Build a partial index behind {}
+      - the planner seeks instead of scanning | an index avoids a full table scan | sorted keys narrow the scan
+      - large relational tables | slow SQL filters | selective SQL predicates
+    - - Pool connections in {} | Reuse sockets across {} | Turn on keep-alive for {}
+      - the handshake is paid once | open connections skip TLS setup | no new socket handshake per call
+      - calls to upstream hosts | short-lived connections | outbound HTTP clients
+    - - Run {} on more threads | Spread {} over worker threads | Parallelise {} across cores
+      - idle cores share the work | independent pieces run in parallel | workers split a CPU-bound job
+      - multi-core hosts | CPU-bound stages | machines with spare cores
+    - - Make {} asynchronous | Await I/O concurrently in {} | Use non-blocking calls in {}
+      - waits overlap instead of adding up | the event loop works while I/O waits | nothing blocks on a slow peer
+      - I/O-bound handlers | event loop servers | fan-out to slow peers
+    - - Swap the JSON encoder of {} | Serialise {} with a binary codec | Use a native JSON parser in {}
+      - encoding moves to native code | less time goes to encoding and parsing | a compact codec parses quicker
+      - large JSON bodies | serialisation hot spots | message encoding
+    - - Compress the payloads of {} | Gzip what {} sends | Shrink the replies of {} with Brotli
+      - fewer bytes cross the network | smaller payloads transfer sooner | compression trades CPU for bandwidth
+      - slow network links | bandwidth-limited clients | big text payloads
+    - - Reuse buffers in {} | Avoid temporary objects in {} | Preallocate memory for {}
+      - fewer allocations mean less garbage collection | the collector pauses less often | buffers are not allocated and freed each time
+      - garbage-collected runtimes | allocation-heavy loops | heap churn
+    - - Precompile the patterns of {} | Replace regexes in {} with string methods | Hoist regex compilation out of {}
+      - the pattern is compiled once | plain matching avoids regex backtracking | the regex engine does less per string
+      - text matching | string validation | pattern-heavy text handling
+    - - Load {} lazily | Defer unused fields in {} | Compute {} only on demand
+      - what nobody asks for is never loaded | work is deferred until first use | unused parts cost nothing
+      - eager initialisation | objects with rarely used fields | eager loading
+    - - Narrow the lock around {} | Shard the mutex of {} | Make {} lock-free
+      - callers no longer queue for one lock | a shorter critical section lowers contention | less lock contention
+      - shared mutable state | contended locks | many concurrent writers
+    - - Quieten logging in {} | Sample the traces of {} | Buffer the log lines of {}
+      - log formatting leaves the hot path | fewer log writes reach the disk | tracing overhead falls
+      - verbose instrumentation | debug logging in production | heavy telemetry
+    - - Use a hash set in {} | Replace the nested loop of {} with a map | Drop the quadratic search from {}
+      - membership takes constant time | a hash lookup replaces linear search | quadratic work becomes linear
+      - long lists | growing collections | naive algorithms on long inputs
+    - - Paginate {} | Stream {} in chunks | Cap the page size of {}
+      - the first chunk leaves before the rest is ready | only one page is built | the reply is bounded in size
+      - unbounded result sets | long listings | very large results
+    - - Move side effects of {} to a queue | Hand {} to a background job | Write behind in {}
+      - the reply no longer waits for side effects | a background consumer finishes later | slow steps are queued for later
+      - eventual consistency | tasks that can finish later | systems with a job broker
+training:
+  goals: Lower the validation loss of a small language model | Train the transformer to a lower held-out loss | Reduce the language model's loss after a fixed number of steps
+  claims: should lower validation loss | reduces held-out loss | helps the model train to a lower loss | is reported to improve small language models
+  sites:
+    - the attention layers | self-attention | the attention heads
+    - the token embeddings | the embedding table | input embeddings
+    - the output head | the final logits | the output projection
+    - the feed-forward blocks | the MLP | feed-forward sublayers
+    - the first two blocks | the earliest layers | the first layers
+    - the last two blocks | the deepest layers | the top of the stack
+    - the position encoding | rotary positions | positional features
+    - the expert router | mixture routing | the routing network
+    - the value projection | value vectors | the value path
+    - the convolution stem | the short convolutions | the local convolution
+  techniques:
+    - - Raise the learning rate of {} | Take larger steps in {} | Double the peak learning rate for {}
+      - bigger updates cover more ground | a higher rate escapes plateaus sooner | larger steps speed early progress
+      - short training runs | undertrained networks | tight step budgets
+    - - Initialise {} at zero | Scale the initial weights of {} by depth | Use orthogonal initialisation for {}
+      - signal variance is preserved at the start | the network starts near the identity | initial activations neither explode nor vanish
+      - deep stacks | the start of training | deep networks at initialisation
+    - - Normalise {} with RMSNorm | Add a norm before {} | Normalise the inputs of {}
+      - activations keep a steady scale | normalised inputs condition the problem | the scale of activations stops drifting
+      - drifting activations | unstable activation statistics | pre-norm architectures
+    - - Add dropout to {} | Randomly drop units of {} | Mask parts of {} at random
+      - units cannot co-adapt | random masking acts as an ensemble | dropped units force redundancy
+      - overfitting on little data | several epochs over one corpus | small corpora
+    - - Decay the weights of {} | Put an L2 penalty on {} | Strengthen weight decay in {}
+      - small weights generalise better | the penalty bounds weight growth | shrinkage favours simple solutions
+      - overparameterised models | growing weight norms | regularisation
+    - - Gate {} | Use a SwiGLU gate in {} | Add a sigmoid gate after {}
+      - a multiplicative gate selects features | gating adds a cheap nonlinearity | the gate suppresses irrelevant channels
+      - activation functions | limited expressiveness | gated architectures
+    - - Keep {} in float32 | Raise the numeric precision of {} | Stop rounding {} to bfloat16
+      - tiny updates survive rounding | less rounding error accumulates | extra mantissa bits prevent underflow
+      - mixed precision | half-precision arithmetic | low-precision numerics
+    - - Clip the gradients of {} | Bound the gradient norm in {} | Clip outlier updates to {} adaptively
+      - one bad batch cannot derail the run | gradient spikes are cut off | clipping tames heavy-tailed gradients
+      - loss spikes | runs that diverge | spiky gradients
+    - - Factorise {} | Give {} a low-rank form | Put a bottleneck in {}
+      - two thin matrices replace a large one | low rank frees parameters for elsewhere | the bottleneck removes redundant directions
+      - parameter budgets | redundant matrices | compact models
+    - - Widen {} | Give {} more channels | Enlarge the hidden size of {}
+      - more capacity fits more patterns | wider layers hold more features | extra width adds capacity
+      - underfitting | capacity-limited networks | models too small for their data
+    - - Share weights within {} | Tie the parameters of {} | Reuse one matrix across {}
+      - shared parameters get more signal | tying pools the evidence for each weight | one tied matrix learns from several places
+      - rare tokens | sparse learning signal | parameter sharing
+    - - Average the checkpoints of {} | Keep a moving average of {} | Evaluate {} with EMA weights
+      - averaging cancels the jitter of SGD | the mean iterate lies in a flatter basin | a moving average smooths the trajectory
+      - the end of a run | noisy late iterates | constant-rate schedules
+    - - Add a skip connection around {} | Give {} a residual shortcut | Bypass {} with a learned skip
+      - gradients flow through the shortcut | an identity path carries the signal | the skip keeps earlier information
+      - vanishing gradients | residual networks | long signal paths
+    - - Optimise {} with Muon | Precondition {} with Shampoo | Orthogonalise the momentum of {}
+      - preconditioning evens out curvature | whitened updates move in rare directions too | curvature information rescales each direction
+      - ill-conditioned objectives | matrix-aware optimisers | second-order optimisation
+    - - Warm up {} slowly | Freeze {} at first | Ramp {} in over a longer warmup
+      - the rest settles before it moves | a gentle ramp lets moment estimates settle | warmup avoids early shocks
+      - schedules | fragile early phases | staged schedules
+    - - Supervise {} with an auxiliary loss | Add a side objective on {} | Predict further tokens from {}
+      - an extra objective gives denser feedback | auxiliary targets shape the representation | denser supervision per example
+      - multi-task objectives | weak supervision | representation learning
