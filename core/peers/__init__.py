@@ -1,0 +1,1 @@
+"""Other tools' sessions: reading their logs, adopting their set-up, and measuring their keeps again."""
