@@ -1,11 +1,12 @@
 from pathlib import Path
 
-from benchmark.verdict import GAUSSIAN, QUICK, STANDARD, missed_targets, recorded_noises, simulate
+from benchmark.simulated import GAUSSIAN, ONE_RUN, PAIRS, recorded_noises
+from benchmark.verdict import missed_targets, simulate
 
 
 def test_the_standard_rule_meets_the_gaussian_targets_and_the_one_run_rule_does_not() -> None:
-    assert missed_targets(GAUSSIAN, simulate(GAUSSIAN, STANDARD, sessions=40, seed=2)) == []
-    assert "no-op kept over 1.5%" in missed_targets(GAUSSIAN, simulate(GAUSSIAN, QUICK, sessions=5, seed=2))
+    assert missed_targets(GAUSSIAN, simulate(GAUSSIAN, PAIRS, sessions=40, seed=2)) == []
+    assert "no-op kept over 1.5%" in missed_targets(GAUSSIAN, simulate(GAUSSIAN, ONE_RUN, sessions=5, seed=2))
 
 
 def test_each_column_of_a_recording_is_a_noise(tmp_path: Path) -> None:

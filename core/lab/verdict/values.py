@@ -40,6 +40,7 @@ class Reading(Struct, frozen=True):
     commit: str
     value: float
     of_best: bool
+    seed: int | None = None
 
 
 class Rule(Struct, frozen=True):
@@ -81,9 +82,11 @@ class Judgement(Struct, frozen=True):
 class Sampler(Protocol):
     """Runs the command. Values are finite; a crash is an exception, which the verdict lets through."""
 
-    def candidate(self) -> float: ...
+    def candidate(self, seed: int | None = None) -> float:
+        """On a fresh seed, unless one is given."""
 
-    def best(self) -> float: ...
+    def best(self) -> float:
+        """On the seed of the latest call of `candidate`."""
 
     def pair(self) -> Pair:
         """Best and candidate, run in random order with the same fresh seed."""
