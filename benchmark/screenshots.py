@@ -44,9 +44,8 @@ class Photographer:
 
 
 def _is_well_under_way(overview: api.Overview) -> bool:
-    has_evidence = overview.activity.experiment and not overview.activity.experiment.status
-    is_late = len(overview.experiments) >= 6 and has_evidence and len(overview.activity.runs) >= 5
-    return bool(is_late) or not overview.alive
+    has_evidence = any(not trial.row.status and len(trial.runs) >= 5 for trial in overview.activity.trials)
+    return (len(overview.experiments) >= 6 and has_evidence) or not overview.alive
 
 
 async def photograph(folder: Path) -> None:

@@ -14,7 +14,7 @@ from provenloop.core.journal.lock import is_held
 from provenloop.core.journal.narration import Line
 from provenloop.core.journal.reader import Reader, entries
 from provenloop.core.journal.state import Experiment, State
-from provenloop.core.journal.values import Run, Segment
+from provenloop.core.journal.values import Message, Run, Segment
 from provenloop.core.keys import redact
 from provenloop.core.knowledge import Knowledge
 from provenloop.core.lab.verdict.values import Effect
@@ -27,12 +27,19 @@ from provenloop.core.workspace import Workspace
 if TYPE_CHECKING:
     from provenloop.core.memory.store import Memory
 
-__all__ = ["Activity", "Lookout", "Overview", "Suggestion", "Visit", "suggest_settings"]
+__all__ = ["Activity", "Lookout", "Overview", "Suggestion", "Trial", "Visit", "suggest_settings"]
 
 POLL_SECONDS = 0.25
 OUTPUT_SECONDS = 0.5
 _SCAN_SHARE = 0.002  # of one core, for finding cards that were edited by hand
 _READ_SHARE = 0.01  # for listing the claims anew while they keep changing
+
+
+class Trial(Struct, frozen=True):
+    """An experiment with its runs so far."""
+
+    row: ExperimentRow
+    runs: tuple[Run, ...]
 
 
 class Activity(Struct, frozen=True, kw_only=True):
@@ -41,8 +48,8 @@ class Activity(Struct, frozen=True, kw_only=True):
     step: str = ""
     """Empty unless a living engine is at work."""
     started: float = 0.0
-    experiment: ExperimentRow | None = None
-    runs: tuple[Run, ...] = ()
+    trials: tuple[Trial, ...] = ()
+    """Every open experiment, oldest first; with none open, the one that was decided last."""
     output: str = ""
 
 
@@ -58,6 +65,9 @@ class Overview(Struct, frozen=True, kw_only=True):
     """The best against the baseline, with its interval. Until `status.total` is measured, the sum of the keeps."""
     activity: Activity = Activity()
     experiments: tuple[ExperimentRow, ...] = ()
+    """In the order of their decisions."""
+    requests: tuple[Message, ...] = ()
+    """To revert or reproduce a keep, which no engine has answered yet."""
     lines: tuple[Line, ...] = ()
     claims: tuple[Claim, ...] | None = None
     """None until memory has been read."""
@@ -90,6 +100,8 @@ class _JournalWatch:
         self._reader = Reader(workspace.journal)
         self._seen: Hashable = None
         self._amendments = 0
+        self._runs: dict[int, tuple[Run, ...]] = {}
+        self._runs_read_to = 0
         self.state = self._reader.state
 
     def update(self, overview: Overview) -> Overview:
@@ -112,6 +124,7 @@ class _JournalWatch:
             gain=_gain(state, status) if status else "",
             activity=self._activity(alive, overview.activity.output),
             experiments=self._rows(overview.experiments),
+            requests=tuple(state.requests),
             lines=overview.lines if lines == overview.lines else lines,
         )
 
@@ -124,18 +137,24 @@ class _JournalWatch:
     def _activity(self, alive: bool, output: str) -> Activity:
         state, engine = self.state, self.state.engine
         is_working = alive and engine.running and not engine.paused
-        latest = max([*state.open.values(), *state.decided[-1:]], key=lambda e: e.offset, default=None)
         return Activity(
             step=engine.step if is_working else "",
             started=engine.step_started,
-            experiment=row_of(latest) if latest else None,
-            runs=self._runs(latest) if latest else (),
+            trials=self._trials([*state.open.values()] or state.decided[-1:]),
             output=output,
         )
 
-    def _runs(self, experiment: Experiment) -> tuple[Run, ...]:
-        since = (entry.event for entry, _ in entries(self._workspace.journal, experiment.offset))
-        return tuple(e.run for e in since if isinstance(e, events.RunMeasured) and e.experiment == experiment.id)
+    def _trials(self, shown: Sequence[Experiment]) -> tuple[Trial, ...]:
+        """The state keeps no raw runs, so they are taken from the lines that are new since the last call."""
+        runs = self._runs = {experiment.id: self._runs.get(experiment.id, ()) for experiment in shown}
+        self._runs_read_to = max(self._runs_read_to, min((e.offset for e in shown), default=self._reader.offset))
+        for entry, size in entries(self._workspace.journal, self._runs_read_to):
+            if self._runs_read_to >= self._reader.offset:
+                break
+            self._runs_read_to += size
+            if isinstance(event := entry.event, events.RunMeasured) and event.experiment in runs:
+                runs[event.experiment] += (event.run,)
+        return tuple(Trial(row_of(experiment), runs[experiment.id]) for experiment in shown)
 
 
 class _OutputWatch:

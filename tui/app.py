@@ -7,6 +7,7 @@ from typing import Any
 
 from textual import events
 from textual.app import App, SystemCommand
+from textual.content import Content
 from textual.message import Message
 from textual.screen import Screen
 
@@ -17,6 +18,7 @@ from provenloop.tui.controls import Controls
 from provenloop.tui.errands import Errands
 from provenloop.tui.failures import explain
 from provenloop.tui.indexing import Indexer
+from provenloop.tui.phrases import line
 from provenloop.tui.screens.browser import TABS
 from provenloop.tui.screens.card import CardScreen
 from provenloop.tui.screens.claim import ClaimScreen
@@ -236,6 +238,15 @@ class Console(App[None], inherit_bindings=False):
 
     async def action_steer(self) -> None:
         await self.push_screen(self.controls.steer_form())
+
+    def action_write_reports(self) -> None:
+        def write() -> list[Content]:
+            reporter = api.Reporter(self.session.root)
+            report, pages = reporter.report(), reporter.pages()
+            return [line(path) for path in (report.path, pages.progress, pages.dashboard) if path]
+
+        self.say("Writing the report and the pages…")
+        self.errands.run(write, lambda paths: self.push_screen(Choice("Written", paths, [Option("escape", "close")])))
 
     async def action_help(self) -> None:
         await self.push_screen(Help(self.pages[-1]))

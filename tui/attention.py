@@ -72,6 +72,8 @@ class Attention:
             needs.append(Need("‖ Paused", f"bold {WARY}", "p", "resumes"))
         if status and status.waiting:
             needs.append(Need(f"! Waiting: {api.one_line(status.waiting, 120)}", WARY, "S", "stops"))
+        if not self._overview.alive and (waiting := [f"{r.kind} #{r.text}" for r in self._overview.requests]):
+            needs.append(Need(f"! The next run will {api.listed(waiting, 3)}", WARY, "r", "starts it"))
         if flagged := [f"#{number}" for number in (status.flagged if status else ()) if number not in self._reviewed]:
             needs.append(Need(f"⚑ Review {api.listed(flagged, 3)}", WARY, "!", "opens"))
         return needs
@@ -95,6 +97,8 @@ class Attention:
         needs = self.needs
         if self._candidates:
             needs.append(Need(f"○ {api.counted(self._candidates, 'claim')} to verify", WARY, "v", "opens"))
+        if (status := self._overview.status) and status.state == "idle" and not status.experiments:
+            needs.append(Need("○ Nothing is tried yet", ACCENT, "r", "starts a run"))
         notes = [self._absence(), *(join(line(n.text, n.style), "  ", hint(n.key, n.remedy)) for n in needs)]
         return separated(notes, "  │  ") or line("Nothing needs you." if self._overview.status else "", MUTED)
 

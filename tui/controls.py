@@ -40,14 +40,20 @@ class Controls:
     def review(self, kind: Literal["revert", "reproduce"], experiment: int) -> None:
         """A running engine takes the request after its experiment; otherwise the work is done here."""
         console, request = self._console, self._session.revert if kind == "revert" else self._session.reproduce
-        if self.host.is_working or self._session.is_busy():
+
+        def report(result: api.SessionStatus | api.ExperimentRow | None) -> None:
+            if isinstance(result, api.ExperimentRow):
+                console.say(f"#{experiment} {'was proven again' if result.reproduced[-1] else 'did not reproduce'}.")
+            else:
+                console.say(f"#{experiment} is reverted." if result else "The engine does it after its experiment.")
+
+        if not self.host.is_working:
+            console.say(f"{'Reverting' if kind == 'revert' else 'Reproducing'} #{experiment}…")
+            self.host.start(lambda stop: request(experiment, stop=stop), report, console.show_failure)
+        elif self.host.runs_the_loop:
             self.tell(kind, str(experiment))
         else:
-            console.say(f"{'Reverting' if kind == 'revert' else 'Reproducing'} #{experiment}…")
-            self.host.start(lambda stop: request(experiment, stop=stop), self._report, console.show_failure)
-
-    def _report(self, _: object) -> None:
-        self._console.say("Done. The session log has the result.")
+            console.say("Another measurement is under way; ask again when it has ended.")
 
     def steer_form(self) -> Screen[None]:
         note = "The drafter reads this before each draft. The running measurement goes on; older drafts are set aside."

@@ -12,6 +12,7 @@ _WITHOUT_A_KEY = {
     "Show or hide the chart and all experiments": "app.overlay",
     "Show the contradictions in memory": "app.go('contradictions')",
     "Find transfers from other fields": "app.go('transfers')",
+    "Write the report and the two pages": "app.write_reports",
 }
 
 

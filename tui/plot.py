@@ -54,14 +54,17 @@ class Series:
         every = [row for row in overview.experiments if row.segment == segment.number]
         start = min((row.id for row in every), default=1) - 1
         baseline = status.baseline if is_primary else segment.baseline.metrics.get(metric, 0.0)
-        keeps = (point(row) for row in every if outcome(row) == "keep")
+        keeps = [point(row) for row in every if outcome(row) == "keep"]
+        # Of experiments that were open together, an earlier one may be kept later; the line never goes back.
+        places = accumulate((keep.experiment for keep in keeps), max)
+        steps = [(place, keep.value) for place, keep in zip(places, keeps, strict=True) if keep.value is not None]
         return cls(
             start=start,
             end=max((row.id for row in every), default=0),
             baseline=baseline,
             noise=status.noise if is_primary else 0.0,
             points=[point(row) for row in rows if row.segment == segment.number],
-            steps=[(start, baseline), *((keep.experiment, keep.value) for keep in keeps if keep.value is not None)],
+            steps=[(start, baseline), *steps],
         )
 
     @property
@@ -84,6 +87,8 @@ class _Grid(NamedTuple):
     high: float
     columns: int
     rows: int
+    floor: int
+    """The rows at the bottom that are left to experiments without a value."""
 
     def column(self, experiment: int) -> int:
         return round(
@@ -91,7 +96,8 @@ class _Grid(NamedTuple):
         )
 
     def row(self, value: float) -> int:
-        return round(min(1.0, max(0.0, (value - self.low) / (self.high - self.low))) * (self.rows - 1))
+        share = min(1.0, max(0.0, (value - self.low) / (self.high - self.low)))
+        return self.floor + round(share * (self.rows - 1 - self.floor))
 
 
 def draw(series: Series, width: int, height: int, colours: Mapping[str, Color], *, tint: bool) -> list[Content]:
@@ -104,10 +110,11 @@ def _draw(series: Series, width: int, height: int, colours: Mapping[str, Color],
     import plotext
 
     (low, high), rows = series.limits, height - 1
-    levels = range(rows - 1, -1, -(2 if rows < 12 else 3))
+    floor = int(any(point.value is None for point in series.points))
+    levels = range(rows - 1, floor - 1, -(2 if rows < 12 else 3))
     figures = Figures(high, (high - low) / 10)
-    labels = [f" {figures.value(low + (high - low) * row / (rows - 1))} " for row in levels]
-    grid = _Grid(series, low, high, width - max(map(len, labels)), rows)
+    labels = [f" {figures.value(low + (high - low) * (row - floor) / (rows - 1 - floor))} " for row in levels]
+    grid = _Grid(series, low, high, width - max(map(len, labels)), rows, floor)
     step = _round_step((series.end - series.start) * _TICK_COLUMNS / width)
     numbers = [series.start, *range(series.start + step, series.end + 1, step)]
 

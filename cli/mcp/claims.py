@@ -90,7 +90,7 @@ class Claims:
         """
         result = self._knowledge.review(id, decision, reason)
         claim = result.claim
-        checks = [f"{check.name} check {_OUTCOMES[check.passed]}: {check.detail}" for check in result.checks]
+        checks = [f"{c.name} check {_OUTCOMES[c.passed]}: {c.detail.removeprefix('Not run: ')}" for c in result.checks]
         if result.refusal:
             raise api.CheckFailedError(f"{claim.id} stays {claim.state}.", result.refusal, "\n".join(checks))
         texts = {"Assertion": claim.assertion, "Quotation": claim.quote, "Passage": claim.passage}
@@ -147,7 +147,7 @@ class Claims:
 
     def _with_source(self, new: api.NewClaim, source: str, title: str) -> tuple[api.NewClaim, str]:
         try:
-            text = api.Library(self._root).read(source, quote=new.quote)
+            text = api.Library(self._root).read(source, quote=new.quote, allow_private=False)
         except api.UsageError as error:
             if not _REMOTE.match(source):
                 raise

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from provenloop.cli.mcp.jobs import Job, Reply, reply
+from provenloop.cli.mcp.overview import catching_up
 from provenloop.cli.mcp.setup import Setup
 from provenloop.core import api
 
@@ -130,6 +131,8 @@ class Experiments:
         output = self._session.show(row.id).output[-OUTPUT_CHARACTERS:] if row.status in _FAILURES else ""
         if row.status == "keep":
             next_step = f"Next: {log_tool} commits it; give it `decline` if the change is not acceptable."
+        elif "does not apply" in row.reason and (advice := catching_up(self._session)):
+            next_step = f"Next: {log_tool} restores your files. {advice}"
         elif row.status in _FAILURES:
             next_step = f"Next: mend a slight cause and run again; or {log_tool} records it and restores your files."
         else:

@@ -10,6 +10,7 @@ from provenloop.core import api
 
 STOP_SECONDS = 8.0
 UNCLAIMED_SECONDS = 600.0
+STARTING = "starting"
 
 Reply = dict[str, Any]
 
@@ -24,7 +25,7 @@ class Job(api.Progress):
 
     def __init__(self, tool: str) -> None:
         self.tool = tool
-        self.doing = "starting"
+        self.doing = STARTING
         self.stop = threading.Event()
         self.result: Future[Reply] = Future()
         self.started = time.monotonic()

@@ -8,6 +8,14 @@ from provenloop.core import api
 RECENT = 8
 
 
+def catching_up(session: api.GuestSession) -> str:
+    """Edits to older code are carried over to the best commit, but conflict wherever a keep has been."""
+    if not session.checkout_lacks_keeps():
+        return ""
+    command = f"git switch --detach {session.status().best_commit[:12]}"
+    return f"The checkout lacks earlier keeps. Before you edit, tell the user and run: {command}"
+
+
 class Overview:
     def __init__(self, session: api.GuestSession, knowledge: api.Knowledge) -> None:
         self._session = session
@@ -43,6 +51,7 @@ class Overview:
                 for row in session.log()[-RECENT:]
             ),
             memory,
+            catching_up(session),
             "The operator's notes and ideas are in .autoresearch-vkf/session/autoresearch.md and ideas.md.",
             next_step,
             held=held and held.id,

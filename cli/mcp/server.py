@@ -18,7 +18,7 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from provenloop.cli.mcp.claims import Claims
 from provenloop.cli.mcp.experiments import Experiments
 from provenloop.cli.mcp.ideas import Ideas
-from provenloop.cli.mcp.jobs import Job, Jobs, Reply, reply
+from provenloop.cli.mcp.jobs import STARTING, Job, Jobs, Reply, reply
 from provenloop.cli.mcp.overview import Overview
 from provenloop.cli.mcp.setup import Setup
 from provenloop.cli.mcp.sources import Sources
@@ -127,7 +127,7 @@ class _Calls:
     async def _wait(self, context: Context, job: Job) -> bool:
         """Whether it ended in time. Some agents give a call up after a minute without progress."""
         done, deadline = asyncio.Event(), time.monotonic() + self._patience
-        loop, told_at, told = asyncio.get_running_loop(), time.monotonic(), job.doing
+        loop, told_at, told = asyncio.get_running_loop(), time.monotonic(), STARTING
         job.result.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(done.set))
         while not job.result.done() and (now := time.monotonic()) < deadline:
             if job.doing != told or now - told_at >= PROGRESS_SECONDS:

@@ -40,12 +40,13 @@ class Sources:
             f"\n  {api.one_line(s.snippet, 240)}"
             for s in shown
         )
+        retry = "other words" if len(silent) < len(found.channels) else "tell the user that no channel answers"
         return reply(
             f"Found {api.counted(len(found.sources), 'source')}.",
             *lines,
             f"No answer from {api.listed(silent)}." if silent else "",
             f"The report is {report}." if report else "",
-            "Next: ingest_source for the best few." if shown else "Next: other words; never cite from memory.",
+            "Next: ingest_source for the best few." if shown else f"Next: {retry}; never cite from memory.",
             urls=[source.url for source in shown],
             report=report,
         )
@@ -53,7 +54,7 @@ class Sources:
     def ingest(
         self,
         job: Job,
-        source: Annotated[str, Field(description="A URL, DOI, arXiv id, or a file such as a PDF.")] = "",
+        source: Annotated[str, Field(description="A public URL, DOI, arXiv id, or a file such as a PDF.")] = "",
         text: Annotated[str, Field(description="In its place, text that the user pasted.")] = "",
         title: str = "",
         max_claims: Annotated[int, Field(ge=0, le=20)] = 5,
@@ -69,6 +70,7 @@ class Sources:
             progress=_telling(job),
             stop=job.stop,
             max_claims=max_claims,
+            allow_private=False,
         )
         failed = (check for stored in read.sources for check in stored.checks if check.passed is False)
         return reply(

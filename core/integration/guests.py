@@ -26,6 +26,14 @@ class GuestSession(Session):
         segment = self.segment()
         return segment is not None and revise_settings(self._workspace.settings, settings) == segment.settings
 
+    def checkout_lacks_keeps(self) -> bool:
+        """Whether the best commit has a keep that was made outside the checkout, and has not been brought into it."""
+        from provenloop.core.lab.git import Git
+
+        made_elsewhere = [keep.decision for keep in self._state().keeps if not keep.draft.checkout]
+        commit = made_elsewhere and made_elsewhere[-1] and made_elsewhere[-1].commit
+        return bool(commit and not Git(self.root).is_ancestor(commit, "HEAD"))
+
     def has_unmeasured_edits(self) -> bool:
         """Whether the checkout has new edits, and they are not those of the held verdict."""
         from provenloop.core.engine.single import from_checkout

@@ -27,10 +27,12 @@ function valueRange(levels, band, measured) {
 
 function drawChart() {
   const segment = data.segments[choices.segment - 1] ?? data.segments.at(-1), band = 2 * segment.noise;
-  const own = rows.filter((row) => row.segment === segment.number).sort((a, b) => a.id - b.id);
+  const own = rows.filter((row) => row.segment === segment.number), ids = own.map((row) => row.id).sort((a, b) => a - b);
   const measured = own.filter((row) => row.value !== null), keeps = measured.filter((row) => row.status === "keep");
-  const first = (own[0]?.id ?? 1) - 1, last = own.at(-1)?.id ?? 1;
-  const steps = [{ id: first, value: segment.baseline }, ...keeps];
+  const first = (ids[0] ?? 1) - 1, last = ids.at(-1) ?? 1;
+  // Of experiments that were open together, an earlier one may be kept later; the line never goes back.
+  const steps = [{ id: first, value: segment.baseline }];
+  for (const keep of keeps) steps.push({ id: Math.max(keep.id, steps.at(-1).id), value: keep.value });
   const [low, high] = valueRange(steps.map((step) => step.value), band, measured);
   const { width, height } = chart.getBoundingClientRect(), right = width - MARGIN.right, floor = height - MARGIN.bottom;
   const x = (id) => +(MARGIN.left + (id - first) / (last - first + 0.5) * (right - MARGIN.left)).toFixed(1);

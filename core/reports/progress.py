@@ -17,6 +17,7 @@ from provenloop.core.workspace import Workspace
 
 SHORTEST_PATIENCE = 90.0
 LISTED_CLAIMS = 12
+_FATES = {"discard": "discarded", "crash": "crashed", "checks_failed": "failed checks"}
 
 
 def write_progress(workspace: Workspace, state: State, claims: Sequence[Claim], *, alive: bool = True) -> Path:
@@ -55,7 +56,7 @@ def _patience(state: State) -> float:
 def _figures(status: SessionStatus) -> list[tuple[str, str, str]]:
     """Each as its name, its value and a remark."""
     gain = "the baseline" if status.best_commit == status.baseline_commit else "total not yet measured on fresh pairs"
-    others = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in status.counts.items() if name != "keep")
+    others = ", ".join(f"{n:,} {_FATES.get(name, name)}" for name, n in status.counts.items() if name != "keep")
     left = [
         "" if status.experiments_left is None else counted(status.experiments_left, "experiment"),
         "" if status.seconds_left is None else duration(status.seconds_left),

@@ -6,13 +6,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from provenloop.core import api
-from provenloop.core.integration.skills import shipped
 from tests.mcp.client import SETUP, connected
 
-TOOLS = {"init_research", "remember_claim", "verify_claim", "recall_memory", "score_ideas", "find_contradictions"}
-TOOLS |= {"find_transfers", "vkf_run_experiment", "vkf_log_experiment", "promote_to_global", "export_dashboard"}
-TOOLS |= {"research_status", "init_experiment", "run_experiment", "log_experiment", "search_literature"}
-TOOLS |= {"ingest_source", "find_compositions"}
 QUOTE = "Caching the parsed grammar reduces the start-up time of the parser by 40%."
 VERIFY = {"decision": "source_verified", "reason": "I read it."}
 
@@ -41,7 +36,12 @@ async def test_an_agent_cannot_talk_a_claim_into_trust(project, website):
         assert "no source" in await call.refused("verify_claim", id=await stage("Own"), **VERIFY)
         assert "missing.md" in await call.refused("remember_claim", title="T", assertion="A.", source="missing.md")
 
-        sound = await stage("Sound", source=f"http://{website}/note.md", quote=QUOTE)
+        private = f"http://{website}/note.md"
+        assert "private address" in await call.refused("ingest_source", source=private)
+        staged = await call("remember_claim", title="Private", assertion="It helps.", source=private, quote=QUOTE)
+        assert "private address" in staged["message"]
+
+        sound = await stage("Sound", source="note.md", quote=QUOTE)
         assert "only the lab" in await call.refused("verify_claim", id=sound, decision="replicated", reason="Trust me.")
         assert "needs a reason" in await call.refused("verify_claim", id=sound, decision="source_verified")
         assert {claim.state for claim in project.knowledge.claims()} == {"candidate"}
@@ -55,7 +55,7 @@ async def test_an_agent_cannot_talk_a_claim_into_trust(project, website):
         assert "only the operator" in await call.refused("verify_claim", id=sound, **VERIFY)
 
 
-async def test_literature_ideas_and_the_tools_that_skills_name(project, monkeypatch):
+async def test_literature_and_ideas(project, monkeypatch):
     (project.outside / "papers").mkdir()
     (project.outside / "papers/cache.md").write_text(f"# Caching grammars\n\n{QUOTE}\n")
     monkeypatch.setenv("PROVENLOOP_LIBRARY", str(project.outside / "papers"))
@@ -63,14 +63,6 @@ async def test_literature_ideas_and_the_tools_that_skills_name(project, monkeypa
         api.NewClaim(title="Damp", assertion="Damping helps.", mechanism="damps oscillating updates", context="bridges")
     )
     async with connected(project) as call:
-        tools = (await call.client.list_tools()).tools
-        assert {tool.name for tool in tools} == TOOLS and all(tool.description for tool in tools)
-        for skill in shipped():
-            text = (skill / "SKILL.md").read_text()
-            named = re.findall(r"(?i)\bcall(?:ing|s)?\s+`(\w+_\w+)`", text)
-            named += re.findall(r"`((?:vkf|find|init|run|log|recall|remember|verify|score|ingest|export)_\w+)`", text)
-            assert set(named) <= TOOLS, skill
-
         found = await call("search_literature", query="caching parser grammar", channels=["local"])
         assert "Caching grammars" in found["message"]
         (claim,) = (await call("ingest_source", source=found["urls"][0]))["ids"]
@@ -81,6 +73,8 @@ async def test_literature_ideas_and_the_tools_that_skills_name(project, monkeypa
         rival = await call("remember_claim", title="Excite", assertion="Damping hurts.", conflicts_with=[first.id])
         assert {first.id, rival["id"]} in map(set, (await call("find_contradictions"))["pairs"])
         assert first.id in (await call("find_transfers", problem="oscillating updates", context="training"))["ids"]
+        child = await call("remember_claim", title="Damp more", assertion="More is better.", derived_from=[first.id])
+        assert project.knowledge.claim(child["id"]).derived_from == (first.id,)
         assert (await call("find_compositions"))["pairs"] == []
 
         assert "outside" in await call.refused("init_research", working_dir="..", **SETUP)

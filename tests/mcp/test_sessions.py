@@ -1,4 +1,5 @@
 import asyncio
+import re
 from pathlib import Path
 
 from tests.mcp.client import SETUP, connected
@@ -81,6 +82,24 @@ async def test_the_short_loop_as_its_users_call_it_across_a_restart(project):
     assert project.best("other") == "b\n", "mending a crash must not lose the rest of the change"
 
 
+async def test_an_agent_takes_over_from_keeps_that_the_checkout_lacks(project):
+    project.init()
+    (patch := project.outside / "lower.patch").write_text("--- a/value\n+++ b/value\n@@ -1 +1 @@\n-100\n+90\n")
+    project.session.try_change(patch)
+    async with connected(project) as call:
+        assert "lacks earlier keeps" in (await call("research_status"))["message"]
+        project.write({"value": "80\n"})
+        conflict = await call("vkf_run_experiment")
+        assert conflict["status"] == "rejected"
+        await call("vkf_log_experiment")
+        project.git(*re.search(r"run: git (.*)", conflict["message"])[1].split())
+        project.write({"value": "80\n"})
+        assert (await call("vkf_run_experiment"))["effect"]["estimate"] == -10
+        await call("vkf_log_experiment")
+        assert "lacks earlier keeps" not in (await call("research_status"))["message"]
+    assert project.best("value") == "80\n"
+
+
 async def test_a_long_measurement_is_asked_for_again_and_ends_with_the_server(project):
     gate, pid = project.outside / "gate", project.outside / "pid"
     project.commit({"bench.sh": f"while [ -e {gate} ]; do echo $$ > {pid}; sleep 0.05; done\n{BENCH}"})
@@ -88,8 +107,11 @@ async def test_a_long_measurement_is_asked_for_again_and_ends_with_the_server(pr
     async with connected(project, "--wait", "1s") as call:
         gate.touch()
         project.write({"value": "90\n"})
-        while not (pid.exists() and call.progress):
+        while not pid.exists():
             assert (await call.once("vkf_run_experiment")).structured_content["status"] == "running"
+        call.progress.clear()
+        await call.once("vkf_run_experiment")
+        assert [told for _, told in call.progress] == ["#1 screening"], "a call that joins is told at once"
         assert "still running" in await call.refused("vkf_log_experiment")
         assert (await call("research_status"))["state"] == "running"
         gate.unlink()

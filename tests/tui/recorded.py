@@ -87,7 +87,7 @@ def record(root: Path, suffix: str = "") -> None:
         snapshot=Snapshot(head=best, commit=best),
         baseline=baseline,
     )
-    runs = tuple(_run(best, "baseline", seed, level + wobble) for seed, wobble in enumerate((-1.2, 0.3, 1.4, -0.5)))
+    runs = tuple(run(best, "baseline", seed, level + wobble) for seed, wobble in enumerate((-1.2, 0.3, 1.4, -0.5)))
     plan = api.Plan(budget=api.Budget(max_experiments=20))
     append(root, events.SegmentStarted("3fa9c1d2", segment, runs), events.EngineStarted(1, plan))
     for number, (title, status, verdict, change) in enumerate([*TRIED, (RUNNING, None, None, -4.0)], 1):
@@ -100,7 +100,7 @@ def record(root: Path, suffix: str = "") -> None:
         )
         append(root, events.ExperimentOpened(number, draft))
         for seed, wobble in enumerate((0.8, -0.6, 0.2) if status != "crash" else (), 1):
-            pair = _run(best, "pair", seed, level + wobble), _run(candidate, "pair", seed, level + change - wobble)
+            pair = run(best, "pair", seed, level + wobble), run(candidate, "pair", seed, level + change - wobble)
             append(root, *(events.RunMeasured(number, run) for run in pair))
         if status is None:
             append(root, events.StepStarted(f"#{number} pair 4; so far 6.7% faster (1.3 to 12.1)", "run.log"))
@@ -121,7 +121,7 @@ def record(root: Path, suffix: str = "") -> None:
     memory.close()
 
 
-def _run(commit: str, purpose: str, seed: int, value: float) -> api.Run:
+def run(commit: str, purpose: str, seed: int, value: float) -> api.Run:
     return api.Run(
         commit=commit, tree="ab"[seed % 2], purpose=purpose, seed=seed, seconds=1, log="run.log", value=value
     )

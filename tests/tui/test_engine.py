@@ -51,12 +51,27 @@ async def test_a_keep_is_reproduced_and_reverted_from_its_screen(project, settin
         await pilot.press("ctrl+g", "enter")
         await sees(pilot, "#1 cheaper", "+80")
         await pilot.press("A")
-        await sees(pilot, "✓ Reproduced", "Done.")
+        await sees(pilot, "✓ Reproduced", "#1 was proven again.")
         await pilot.press("R", "escape")
         assert project.status().kept == 1
         await pilot.press("R", "y")
         await sees(pilot, "↺ reverted", "100  the baseline")
     assert project.log()[0].undone == "reverted"
+
+
+async def test_a_revert_is_not_put_off_behind_a_reproduction(project, settings, tmp_path):
+    project.init(settings)
+    project.run(api.Plan(patches=str(tmp_path / "patches")))
+    (tmp_path / "hold").touch()
+    async with Console(project).run_test() as pilot:
+        await settled(pilot)
+        await pilot.press("ctrl+g", "enter")
+        await sees(pilot, "#1 cheaper")
+        await pilot.press("A", "R", "y")
+        await sees(pilot, "Another measurement is under way")
+        (tmp_path / "hold").unlink()
+        await sees(pilot, "✓ Reproduced")
+        assert not pilot.app.overview.requests
 
 
 async def test_an_engine_that_fails_says_what_to_do(project, settings, tmp_path):

@@ -2,11 +2,12 @@
 
 import pytest
 from rich.cells import cell_len
+from textual.widgets import Input, OptionList
 
 from provenloop.core import api
 from provenloop.core.journal import events
-from provenloop.core.journal.values import Decision
-from provenloop.tui import clock
+from provenloop.core.journal.values import Decision, Draft, Message
+from provenloop.tui import clock, plot
 from provenloop.tui.app import Console
 from tests.tui import recorded
 from tests.tui.support import screen_text, sees, settled, until
@@ -59,6 +60,43 @@ async def test_a_new_row_does_not_move_the_cursor(live):
         await sees(pilot, "#4 Parse with a C extension")
 
 
+async def test_several_open_experiments_each_show_their_evidence(live):
+    base = live.status().best_commit
+
+    def opened(number, title):
+        return events.ExperimentOpened(number, Draft(key=title, title=title, drafter="patch", base=base, commit="c"))
+
+    def measured(commit, seed, value):
+        return events.RunMeasured(7, recorded.run(commit, "pair", seed, value))
+
+    def kept(number, value):
+        return events.ExperimentDecided(number, "Kept", Decision(status="keep", reason="", value=value, commit=base))
+
+    async with Console(live).run_test(size=(160, 50)) as pilot:
+        await sees(pilot, "Evidence · #6")
+        runs = measured(base, 1, 64), measured(base, 2, 64), measured("c", 2, 65), measured("c", 1, 59)
+        recorded.append(live.root, opened(7, "Seventh"), opened(8, "Eighth"), *runs, events.StepStarted("#7 pair 3"))
+        await sees(pilot, "3 experiments are open", "3 open", "#7 pair 3 · Seventh", "✓✓✓", "−2.00  ✓✗", "#8 Eighth")
+        recorded.append(live.root, kept(8, 60), kept(6, 50))
+        await sees(pilot, "Evidence · #7 Seventh", "−5.00", "+1.00")
+        overview = pilot.app.overview
+        assert plot.Series.of(overview, overview.experiments, "ms").steps[-2:] == [(8, 60), (8, 50)]
+
+
+async def test_a_request_that_no_engine_answered_is_pointed_out(abandoned):
+    request = Message(id="1", kind="revert", text="5")
+    recorded.append(abandoned.root, events.MessageReceived(request), events.EngineStopped("stopped", "by the operator"))
+    async with Console(abandoned).run_test() as pilot:
+        await sees(pilot, "The next run will revert #5")
+
+
+async def test_search_finds_a_word_before_it_is_finished(live):
+    async with Console(live).run_test() as pilot:
+        await settled(pilot)
+        await pilot.press("m", *"precom")
+        await sees(pilot, recorded.RUNNING)
+
+
 async def test_the_mouse_opens_rows_and_presses_keys(live):
     async with Console(live).run_test() as pilot:
         await settled(pilot)
@@ -71,11 +109,15 @@ async def test_the_mouse_opens_rows_and_presses_keys(live):
 async def test_the_palette_runs_an_action(live):
     async with Console(live).run_test() as pilot:
         await settled(pilot)
-        await pilot.press("colon", *"contradic")
-        await sees(pilot, "Show the contradictions")
-        await pilot.pause(0.3)
-        await pilot.press("enter")
-        await sees(pilot, "Claims in tension")
+        for typed, effect in [("contradictions", "Claims in tension"), ("two pages", "Written")]:
+            await pilot.press("colon")
+            await sees(pilot, "Search for commands")
+            pilot.app.screen.query_one(Input).value = typed
+            choices = pilot.app.screen.query_one(OptionList)
+            await until(pilot, lambda c=choices, t=typed: t in str(getattr(c.highlighted_option, "prompt", "")))
+            await pilot.press("enter")
+            await sees(pilot, effect)
+    assert recorded.TRIED[0][0] in (live.root / ".autoresearch-vkf/session/delivery/report.md").read_text()
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
+from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
 from provenloop.core import api
@@ -28,17 +28,18 @@ class Change:
 
 class ClaimScreen(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("y", "decide('verify')", "verify it", "Verify the claim: its source supports it"),
+        key("y", "decide('verify')", "verify", "Verify the claim: its source supports it"),
         key("n", "decide('reject')", "reject", "Reject the claim"),
         key("c", "decide('contradict')", "contradict", "Mark the claim as contradicted"),
         key("e", "edit", "edit", "Edit the claim's title, assertion or quotation"),
         key("u", "undo", "undo", "Undo the last decision or edit"),
+        Binding("v", "app.go('verify')", show=False, priority=True),
         key("Y", "explain('verify')", "", "Verify the claim, with a reason"),
         key("N", "explain('reject')", "", "Reject the claim, with a reason"),
         key("C", "explain('contradict')", "", "Contradict the claim, with a reason"),
     ]
     AUTO_FOCUS = "#statement"
-    KEY_BAR: ClassVar[tuple[str, ...]] = ("verify it", "reject", "contradict", "skip", "edit", "undo", "back")
+    KEY_BAR: ClassVar[tuple[str, ...]] = ("verify", "reject", "contradict", "skip", "edit", "undo", "back")
 
     def __init__(self, claim: api.Claim | None, place: str = "claim") -> None:
         super().__init__(place)

@@ -1,6 +1,7 @@
 """One experiment: hypothesis, verdict, claim and source, every run, and the diff."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -10,6 +11,7 @@ from textual.content import Content
 
 from provenloop.core import api
 from provenloop.tui import claim_text
+from provenloop.tui.figures import Figures
 from provenloop.tui.look import ACCENT, BAD, GOOD, MUTED, WARY, mark, outcome
 from provenloop.tui.phrases import BLANK, join, line, prose, section, separated
 from provenloop.tui.screens.dialogs import Choice, Option
@@ -17,8 +19,6 @@ from provenloop.tui.screens.page import Page, key
 from provenloop.tui.widgets.rows import Document, Listing, Rows
 
 _DIFF_STYLES = (
-    (("diff ", "+++ ", "--- "), "bold"),
-    (("index ",), MUTED),
     (("@@",), ACCENT),
     (("+",), f"{GOOD} on $success 10%"),
     (("-",), f"{BAD} on $error 10%"),
@@ -39,6 +39,7 @@ class ExperimentScreen(Page):
         self._number = number
         self._detail: api.ExperimentDetail | None = None
         self._overview: api.Overview | None = None
+        self._figures = Figures(0)
         self._verdict = Document(
             "Verdict", empty="Reading…", about="What was tried, and what came of it.", id="verdict"
         )
@@ -62,7 +63,7 @@ class ExperimentScreen(Page):
             not before
             or overview.experiments is not before.experiments
             or (overview.claims is not None and before.claims is None)
-            or (is_open and overview.activity.runs != before.activity.runs)
+            or (is_open and overview.activity.trials != before.activity.trials)
         ):
             self.console.errands.run(lambda: self.console.session.show(self._number), self._present)
 
@@ -95,13 +96,15 @@ class ExperimentScreen(Page):
     def _present(self, detail: api.ExperimentDetail) -> None:
         self._detail = detail
         self._verdict.show(_account(detail, self.console.claim(detail.claim)))
-        self._diff.show([_coloured(text) for text in prose(api.redact(detail.diff))] if detail.diff else [])
+        self._diff.show(list(_diff_lines(detail.diff)) if detail.diff else [])
+        values = [run.value for run in detail.measurements if run.value is not None] or [0.0]
+        self._figures = Figures(max(values, key=abs), (max(values) - min(values)) / 100)
         self._runs.show(detail.measurements)
         self.refresh_bindings()
 
     def _run_row(self, run: api.Run, width: int) -> Content:
         side = "best" if self._detail and run.commit == self._detail.base else "candidate"
-        value = "failed" if run.value is None else f"{run.value:.7g}"
+        value = "failed" if run.value is None else self._figures.value(run.value)
         cells = _run_cells(width, run.purpose, side, run.tree, str(run.seed), api.duration(run.seconds), value)
         return cells.stylize(BAD if run.failure else MUTED if side == "best" else "")
 
@@ -111,8 +114,17 @@ def _run_cells(width: int, purpose: str, side: str, tree: str, seed: str, time: 
     return Content(f"{purpose:<10}{side:<10}{extras}{time:>{10 if extras else 7}}{value:>{14 if extras else 10}}")
 
 
-def _coloured(text: Content) -> Content:
-    return text.stylize(next((style for starts, style in _DIFF_STYLES if text.plain.startswith(starts)), ""))
+def _diff_lines(diff: str) -> Iterator[Content]:
+    """A file's header shrinks to its name, so that a small pane opens on the change."""
+    in_header = False
+    for text in prose(api.redact(diff)):
+        if text.plain.startswith("diff --git "):
+            in_header = True
+            yield line(re.sub(r"^a/(.*) b/\1$", r"\1", text.plain.removeprefix("diff --git ")), "bold")
+            continue
+        in_header &= not text.plain.startswith("@@")
+        if not (in_header and text.plain.startswith(("index ", "--- ", "+++ "))):
+            yield text.stylize(next((style for starts, style in _DIFF_STYLES if text.plain.startswith(starts)), ""))
 
 
 def _account(detail: api.ExperimentDetail, claim: api.Claim | None) -> Sequence[Content]:

@@ -8,11 +8,11 @@ from textual.containers import Horizontal, Vertical
 
 from provenloop.core import api
 from provenloop.tui.look import mark, outcome
-from provenloop.tui.phrases import prose
+from provenloop.tui.phrases import BLANK, prose
 from provenloop.tui.screens.page import Page, key
 from provenloop.tui.screens.setup import SetupScreen
 from provenloop.tui.widgets.claims import Lifecycle, VerifiedClaims
-from provenloop.tui.widgets.evidence import evidence
+from provenloop.tui.widgets.evidence import evidence, tallies
 from provenloop.tui.widgets.metric import Metric
 from provenloop.tui.widgets.rows import Tail
 from provenloop.tui.widgets.session_log import SessionLog
@@ -52,7 +52,8 @@ class MainScreen(Page):
         self._evidence = Tail(
             "5 Evidence",
             empty="The runs of each experiment appear here, pair by pair.",
-            about="The latest experiment's runs. Both runs of a pair have one seed, and are made back to back.",
+            about="The latest experiment's runs. Both runs of a pair have one seed, and are made back to back. "
+            "While several experiments are open, each has one line.",
             id="evidence",
         )
         self._output = Tail(
@@ -78,11 +79,19 @@ class MainScreen(Page):
         self._activity = activity
         if activity.output != before.output:
             self._output.show(prose(activity.output) if activity.output else [])
-        row = activity.experiment
-        if row and overview.status and (row, activity.runs) != (before.experiment, before.runs):
+        if overview.status and activity.trials and activity.trials != before.trials:
+            self._show_evidence(activity.trials, overview.status.direction)
+
+    def _show_evidence(self, trials: tuple[api.Trial, ...], direction: str) -> None:
+        if len(trials) > 1:
+            self._evidence.retitle(f"5 Evidence · {len(trials)} experiments are open")
+            self._evidence.annotate(BLANK)
+            self._evidence.show(tallies(trials, direction))
+        else:
+            row = trials[0].row
             self._evidence.retitle(f"5 Evidence · #{row.id} {api.one_line(row.title, 60)}")
             self._evidence.annotate(mark(outcome(row)).label)
-            self._evidence.show(evidence(activity.runs, row.base, overview.status.direction))
+            self._evidence.show(evidence(trials[0], direction))
 
     def action_pane(self, position: int, zoom: bool = False) -> None:
         pane = (self._metric, self._lifecycle, self._log, self._verified, self._evidence, self._output)[position]

@@ -1,5 +1,6 @@
 """Looking through memory: by words, and by state."""
 
+import re
 from collections.abc import Sequence
 
 from textual.content import Content
@@ -12,6 +13,7 @@ from provenloop.tui.screens.browser import Browser
 from provenloop.tui.screens.dialogs import Field
 
 _HITS = 50
+_COMPLETED_FROM = 3
 
 
 class SearchScreen(Browser[api.Hit]):
@@ -22,7 +24,7 @@ class SearchScreen(Browser[api.Hit]):
         super().__init__(
             "search",
             "Claims and experiments",
-            empty="What matches the words above appears here, best first.",
+            empty="Nothing matches yet. What does appears here, best first.",
             about="What memory holds on the words that you type, candidates and dead ends included. With the "
             "embeddings extra it also searches by meaning, except while a timing is measured.",
         )
@@ -33,11 +35,10 @@ class SearchScreen(Browser[api.Hit]):
         self._indexer.follow(self.console.overview)
 
     def find(self, memory: api.Knowledge, overview: api.Overview, question: str) -> Sequence[api.Hit]:
-        return (
-            memory.recall(question, limit=_HITS, include_candidates=True, by_meaning=self._indexer.by_meaning)
-            if question
-            else []
-        )
+        if not question:
+            return []
+        question = _completed(question, overview.claims or ())
+        return memory.recall(question, limit=_HITS, include_candidates=True, by_meaning=self._indexer.by_meaning)
 
     def identity(self, item: api.Hit) -> str:
         return item.id
@@ -54,6 +55,14 @@ class SearchScreen(Browser[api.Hit]):
 
     def open(self, item: api.Hit) -> None:
         self.console.open_card(item.id)
+
+
+def _completed(question: str, claims: Sequence[api.Claim]) -> str:
+    """Recall takes whole words, so a last word that is still being typed is finished from the claims' own."""
+    *earlier, last = question.split()
+    texts = "\n".join(f"{claim.title} {claim.assertion}" for claim in claims)
+    begun = re.findall(rf"(?i)\b{re.escape(last)}\w*", texts) if len(last) >= _COMPLETED_FROM else []
+    return " ".join([*earlier, min(begun, key=len, default=last)])
 
 
 class StateScreen(Browser[api.Claim]):

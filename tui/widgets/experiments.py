@@ -78,7 +78,7 @@ class ExperimentTable(Rows[api.ExperimentRow]):
         right = join(
             f" {value:>7} {change:>8}" if width < _WITH_WORDS else f" {value:>11} {change:>11}",
             (f"{interval:>23}" if width >= _WITH_INTERVAL else "", MUTED),
-            (f"{runs:>5}" if width >= _WITH_WORDS else "", MUTED),
+            (f"{runs:>6}" if width >= _WITH_WORDS else "", MUTED),
             *(fit(Content(f"{metric:>14}"), 14) for metric in metrics if width >= _WITH_METRICS),
         )
         room = width - left.cell_length - right.cell_length

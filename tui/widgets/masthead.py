@@ -76,9 +76,11 @@ class Masthead(Lines):
             reason = (status.reason or "") if status else ""
             return spread(line(reason[:1].upper() + reason[1:], MUTED), left, width)
         elapsed = clock.span(clock.now() - activity.started)
-        running = activity.experiment if activity.experiment and activity.experiment.status is None else None
-        title = line(running.title, MUTED) if running else None
-        return spread(join((f"{elapsed} ", ACCENT), separated([line(activity.step), title])), left, width)
+        running = [trial.row for trial in activity.trials if trial.row.status is None]
+        named = [row for row in running if activity.step.startswith(f"#{row.id} ")] if running[1:] else running
+        others = line(f"{len(running)} open", ACCENT) if running[1:] else None
+        doing = separated([line(activity.step), *(line(row.title, MUTED) for row in named)])
+        return spread(join((f"{elapsed} ", ACCENT), doing), separated([others, left]), width)
 
     def _budget(self, status: api.SessionStatus, width: int) -> Content:
         left = []

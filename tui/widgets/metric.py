@@ -67,7 +67,7 @@ class Metric(Pane):
         better = f", {status.direction} is better" if metric == status.metric else ""
         has_room = self.inner.height >= self._chart_from and self.inner.width >= 30
         self.retitle(f"{self._name_of_pane} · {metric}{better}")
-        self.annotate(_legend(bool(status.noise and better)) if has_room else BLANK)
+        self.annotate(_legend(bool(status.noise and better), self.inner.width) if has_room else BLANK)
         overview, (width, height), colours = self._overview, self.inner, self._colours()
         tint = not self.app.no_color
 
@@ -103,12 +103,12 @@ class Metric(Pane):
         return colours | {"muted": back.blend(colours["text"], 0.65), "band": back.blend(colours["best"], 0.14)}
 
 
-def _legend(has_band: bool) -> Content:
+def _legend(has_band: bool, width: int) -> Content:
     signs = [
         ("─", "best", ACCENT),
         ("░", "noise", ACCENT),
         ("◆", "kept", GOOD),
-        ("○", "not", MUTED),
+        ("○", "not kept" if width > 55 else "not", MUTED),
         ("✗", "no value", BAD),
     ]
     shown = (join((sign, style), (f" {word}", MUTED)) for sign, word, style in signs if has_band or word != "noise")
