@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Activity", "Lookout", "Overview", "Suggestion", "Trial", "Visit", "suggest_settings"]
 
-POLL_SECONDS = 0.25
+POLL_SECONDS, QUIET_POLL_SECONDS, QUIET_AFTER_SECONDS = 0.25, 0.5, 2.0
 OUTPUT_SECONDS = 0.5
 _SCAN_SHARE = 0.002  # of one core, for finding cards that were edited by hand
 _READ_SHARE = 0.01  # for listing the claims anew while they keep changing
@@ -40,6 +40,8 @@ class Trial(Struct, frozen=True):
 
     row: ExperimentRow
     runs: tuple[Run, ...]
+    best_on_seed: dict[int, float]
+    """Earlier values of its base commit, which stand in for fresh runs where only the seed makes noise."""
 
 
 class Activity(Struct, frozen=True, kw_only=True):
@@ -83,14 +85,16 @@ class Lookout(Knowledge):
 def watch(workspace: Workspace, memory: "Memory", until: threading.Event) -> Iterator[Overview]:
     """An overview now, and another whenever the journal, the output, memory or the engine's life changes."""
     journal, output, claims = _JournalWatch(workspace), _OutputWatch(workspace), _MemoryWatch(workspace, memory)
-    overview = Overview()
+    overview, changed = Overview(), time.monotonic()
     while True:
+        before = overview
         if (newer := output.update(journal.update(overview), journal.state)) is not overview:
             yield (overview := newer)
         # Apart, so that a large memory does not hold back the first frame.
         if (newer := claims.update(overview)) is not overview:
             yield (overview := newer)
-        if until.wait(POLL_SECONDS):
+        changed = changed if overview is before else time.monotonic()
+        if until.wait(POLL_SECONDS if time.monotonic() - changed < QUIET_AFTER_SECONDS else QUIET_POLL_SECONDS):
             return
 
 
@@ -154,7 +158,10 @@ class _JournalWatch:
             self._runs_read_to += size
             if isinstance(event := entry.event, events.RunMeasured) and event.experiment in runs:
                 runs[event.experiment] += (event.run,)
-        return tuple(Trial(row_of(experiment), runs[experiment.id]) for experiment in shown)
+        return tuple(Trial(row_of(e), runs[e.id], self._by_seed(e.draft.base)) for e in shown)
+
+    def _by_seed(self, commit: str) -> dict[int, float]:
+        return {r.seed: r.value for r in self.state.readings if r.commit == commit and r.seed is not None}
 
 
 class _OutputWatch:

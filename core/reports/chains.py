@@ -46,12 +46,14 @@ def gather_report(workspace: Workspace, state: State, memory: Memory, *, alive: 
             patch=_patch(git, experiment) if experiment.stands else "",
             card=card if card in cards else None,
             memory_update=updates.get(experiment.id, ""),
+            members=tuple(map(chain, filter(None, map(state.experiment, experiment.draft.members)))),
         )
 
+    bundled = {member for experiment in state.decided if experiment.stands for member in experiment.draft.members}
     return Report(
         status=status_of(state, alive=alive),
         results=tuple(chain(experiment) for experiment in state.decided if experiment.stands),
-        failed=tuple(chain(experiment) for experiment in state.decided if not experiment.stands),
+        failed=tuple(chain(e) for e in state.decided if not e.stands and e.id not in bundled),
         next=tuple(_next_steps(state, memory, claims)),
     )
 

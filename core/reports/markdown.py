@@ -30,6 +30,7 @@ def render(report: Report) -> str:
     blocks = [f"# Research report: {escaped(report.status.goal)}", _summary(report), "## Results"]
     for chain in report.results:
         blocks += [f"### #{chain.experiment.id} {escaped(chain.experiment.title)}", _bullets(_links(chain))]
+        blocks += ["Its members, each too small to prove alone:", _listed(chain.members)] if chain.members else []
         blocks += [fenced(chain.patch, "diff")] if chain.patch else []
     blocks += [] if report.results else ["No change has been kept."]
     blocks += ["## What failed", *_failures(report.failed), "## What to try next"]
@@ -85,6 +86,8 @@ def _links(chain: Chain) -> dict[str, str]:
 
 
 def _source(chain: Chain) -> str:
+    if chain.members:
+        return "those of its members"
     if not (claim := chain.claim):
         return "its claim is restricted or gone" if chain.experiment.claim else "none; it tested no claim"
     named = dict.fromkeys(filter(None, (claim.source_title, claim.source_address)))
@@ -109,13 +112,17 @@ def _failures(failed: tuple[Chain, ...]) -> Iterator[str]:
     yield f"Not kept: {', '.join(f'{count} {fate}' for fate, count in tally.most_common())}."
     if len(failed) > LISTED_FAILURES:
         yield f"These are the last {LISTED_FAILURES}; `provenloop report --json` has them all."
+    yield _listed(failed[-LISTED_FAILURES:])
+
+
+def _listed(chains: tuple[Chain, ...]) -> str:
     items = []
-    for chain in failed[-LISTED_FAILURES:]:
+    for chain in chains:
         row, links = chain.experiment, _links(chain)
         items.append(f"- **#{row.id} {escaped(row.title)}** — {_fate(chain)}: {escaped(row.reason)}")
         if row.claim:
             items.append(_bullets({name: links[name] for name in ("Source", "Claim", "Hypothesis", "Memory")}, "  "))
-    yield "\n".join(items)
+    return "\n".join(items)
 
 
 def _fate(chain: Chain) -> str:

@@ -35,6 +35,8 @@ class Chain(Struct, frozen=True, kw_only=True):
     """For a keep only, and cut if it is long."""
     card: str | None
     memory_update: str
+    members: "tuple[Chain, ...]" = ()
+    """For a bundle: the near misses that it tried together."""
 
 
 class NextStep(Struct, frozen=True, kw_only=True):
@@ -48,6 +50,7 @@ class Report(Struct, frozen=True, kw_only=True):
     results: tuple[Chain, ...]
     """The keeps that stand."""
     failed: tuple[Chain, ...]
+    """The other experiments, except the members of a bundle that stands."""
     next: tuple[NextStep, ...]
     markdown: str = ""
     path: str = ""

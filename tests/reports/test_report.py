@@ -5,9 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 
 from provenloop.core import api
-from provenloop.core.reports.markdown import escaped, fenced
+from provenloop.core.journal.reader import Reader
+from provenloop.core.memory.store import Memory
+from provenloop.core.reports.chains import gather_report
+from provenloop.core.reports.markdown import escaped, fenced, render
+from provenloop.core.workspace import Workspace
 from tests.reports.story import HOSTILE, QUOTE, tell_story
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -42,6 +47,16 @@ def test_json_has_the_same_chain(story):
     assert story.knowledge.card(result["card"]).state == "win"
     assert [chain["experiment"]["status"] for chain in report["failed"]] == ["discard", "crash"]
     assert Path(report["path"]).read_text() == report["markdown"]
+
+
+def test_a_kept_bundle_traces_its_members_which_are_no_failures(story):
+    workspace = Workspace(story.root)
+    state = Reader(workspace.journal).state
+    keep = state.decided[0]
+    state.decided.append(replace(keep, id=4, draft=replace(keep.draft, title="Bundle", claim=None, members=(2,))))
+    report = gather_report(workspace, state, Memory(workspace.home), alive=False)
+    assert [chain.experiment.id for chain in report.failed] == [3]
+    assert re.search(r"#4 Bundle.*#2 Raised.*\*\*Claim:\*\* Raise it.*## What failed", render(report), re.DOTALL)
 
 
 def test_hostile_text_is_rendered_as_text(story):

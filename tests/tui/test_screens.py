@@ -79,6 +79,9 @@ async def test_several_open_experiments_each_show_their_evidence(live):
         await sees(pilot, "3 experiments are open", "3 open", "#7 pair 3 · Seventh", "✓✓✓", "−2.00  ✓✗", "#8 Eighth")
         recorded.append(live.root, kept(8, 60), kept(6, 50))
         await sees(pilot, "Evidence · #7 Seventh", "−5.00", "+1.00")
+        alone = events.RunMeasured(7, recorded.run("c", "screen", 3, 60))
+        recorded.append(live.root, alone)
+        await sees(pilot, "−4.20")  # against the best commit's earlier run on that seed
         overview = pilot.app.overview
         assert plot.Series.of(overview, overview.experiments, "ms").steps[-2:] == [(8, 60), (8, 50)]
 

@@ -52,7 +52,7 @@ class MainScreen(Page):
         self._evidence = Tail(
             "5 Evidence",
             empty="The runs of each experiment appear here, pair by pair.",
-            about="The latest experiment's runs. Both runs of a pair have one seed, and are made back to back. "
+            about="The latest experiment's runs. Both values of a line have one seed; a pair is run back to back. "
             "While several experiments are open, each has one line.",
             id="evidence",
         )

@@ -26,6 +26,7 @@ def start_form(status: api.SessionStatus | None, start: Callable[[api.Plan], obj
         Field("experiments", "Experiments", placeholder="at most this many"),
         Field("hours", "Hours", placeholder="start none after this long, such as 8 or 0.5"),
         Field("dollars", "Dollars", placeholder="end once the models have cost this much"),
+        Field("slots", "Slots", placeholder="experiments to measure at once"),
     ]
     return Form("Start a run", note, fields, "start", lambda values: start(_plan(values)))
 
@@ -42,6 +43,7 @@ def _plan(values: dict[str, str]) -> api.Plan:
         agent=values["agent"] or None,
         model=values["model"] or None,
         agent_command=values["agent_command"] or None,
+        slots=_amount(values["slots"], int, "Slots"),
     )
 
 

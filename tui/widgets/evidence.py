@@ -13,7 +13,7 @@ from provenloop.tui.phrases import fit, join, line
 
 _REACH = 8
 _TITLE_WIDTH = 28
-_NAMES = {"screen": "screen", "reference": "screen", "pair": "pair"}
+_NAMES = {"screen": "run", "reference": "run", "pair": "pair"}
 
 
 def evidence(trial: api.Trial, direction: str) -> list[Content]:
@@ -46,10 +46,10 @@ def _pairs(trial: api.Trial) -> list[tuple[str, float | None, float | None]]:
     for run in trial.runs:
         if run.purpose in _NAMES and run.value is not None:
             seeds.setdefault((_NAMES[run.purpose], run.seed), {})[run.commit == trial.row.base] = run.value
-    numbers = count(1)
+    numbers = {"pair": count(1), "run": count(1)}
     return [
-        (f"pair {next(numbers)}" if name == "pair" else name, values.get(True), values.get(False))
-        for (name, _), values in seeds.items()
+        (f"{name} {next(numbers[name])}", values.get(True, trial.best_on_seed.get(seed)), values.get(False))
+        for (name, seed), values in seeds.items()
     ]
 
 
