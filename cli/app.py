@@ -23,7 +23,7 @@ _COMMANDS: dict[str, dict[str, tuple[str, ...]]] = {
         "ideas": ("ideas", "contradictions", "transfers"),
         "vkf": ("vkf",),
     },
-    "Other tools": {"integration": ("mcp", "skills", "doctor")},
+    "Other tools": {"importing": ("import_",), "integration": ("mcp", "skills", "doctor")},
     "Literature": {"literature": ("gather", "ingest", "evolve")},
 }
 

@@ -3,6 +3,7 @@
 import re
 import sys
 import time
+from collections.abc import Sequence
 
 import msgspec
 
@@ -11,6 +12,8 @@ from provenloop.cli.terminal import print_json, print_table, say
 from provenloop.core import api
 
 _CSV_COLUMNS = ("id", "title", "status", "verdict", "estimate", "low", "high", "runs", "commit", "claim", "reason")
+
+Row = api.ExperimentRow | api.ImportedRow
 
 
 def status(*, common: Common = HERE) -> None:
@@ -22,7 +25,7 @@ def status(*, common: Common = HERE) -> None:
 
 
 def log(*, csv: bool = False, common: Common = HERE) -> None:
-    """List the experiments, oldest first.
+    """List the experiments, oldest first, after any that were imported.
 
     Example: `provenloop log --csv > experiments.csv`
 
@@ -31,7 +34,9 @@ def log(*, csv: bool = False, common: Common = HERE) -> None:
     csv
         Print CSV, with a column for each metric.
     """
-    rows = common.session.log()
+    session = api.PeerSession(common.directory)
+    imported = session.imported()
+    rows: list[Row] = [*imported, *(() if imported and not session.exists() else session.log())]
     if common.json:
         print_json(rows)
     elif csv:
@@ -50,10 +55,15 @@ def show(id: str, /, *, common: Common = HERE) -> None:
     Parameters
     ----------
     id
-        An experiment's number, or a card's id or the start of it.
+        An experiment's number (i3 for an imported one), or a card's id or the start of it.
     """
     if re.fullmatch(r"#?[0-9]{1,9}", id):
         (print_json if common.json else _print_experiment)(common.session.show(int(id.lstrip("#"))))
+        return
+    if re.fullmatch(r"#?i[0-9]{1,9}", id):
+        if not (row := next((r for r in api.PeerSession(common.directory).imported() if r.id == id.lstrip("#")), None)):
+            raise api.UsageError(f"There is no imported result {id}.", fix="'provenloop log' lists them.")
+        (print_json if common.json else _print_imported)(row)
         return
     knowledge = common.knowledge
     card = knowledge.card(id)
@@ -89,11 +99,11 @@ def print_status(status: api.SessionStatus) -> None:
     print_table([(name, str(fact)) for name, fact in facts.items() if fact])
 
 
-def _cells(row: api.ExperimentRow) -> tuple[str, ...]:
+def _cells(row: Row) -> tuple[str, ...]:
     value = "" if row.value is None else api.number(row.value)
     return (
         str(row.id),
-        f"{row.undone or row.status}{'!' if row.flags else ''}",
+        row.status if isinstance(row, api.ImportedRow) else f"{row.undone or row.status}{'!' if row.flags else ''}",
         value,
         str(row.runs),
         f"{row.title} — {row.reason}",
@@ -121,12 +131,23 @@ def _print_experiment(detail: api.ExperimentDetail) -> None:
         say(f"\n{text.rstrip()}")
 
 
+def _print_imported(row: api.ImportedRow) -> None:
+    say(f"{row.id} {row.title}\n")
+    facts = [
+        ("Status", f"{row.logged_as}: {row.reason}"),
+        ("Commit", row.commit or ""),
+        ("Metrics", ", ".join(f"{name} {api.number(value)}" for name, value in row.metrics.items())),
+        *row.notes.items(),
+    ]
+    print_table([fact for fact in facts if fact[1]])
+
+
 def _run_cells(run: api.Run, base: str) -> tuple[str, ...]:
     side, value = "best" if run.commit == base else "candidate", run.failure or f"{run.value:.10g}"
     return run.purpose, side, run.tree, str(run.seed), api.duration(run.seconds), value
 
 
-def _print_csv(rows: list[api.ExperimentRow]) -> None:
+def _print_csv(rows: Sequence[Row]) -> None:
     import csv
 
     def inert(cell: object) -> object:

@@ -1,6 +1,7 @@
 """`init` and `demo`."""
 
 import os
+import shlex
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -50,6 +51,8 @@ class SettingsFlags:
     """Bounds on other metrics, such as 'tests==baseline'."""
     link: Several = None
     """Data to link into the trees."""
+    carry: Several = None
+    """Untracked or ignored files that the scripts need."""
     cwd: str | None = None
     """The folder that the commands run in, from the repository's root."""
     env: Several = None
@@ -66,6 +69,14 @@ class SettingsFlags:
     """A further gain required for each 100 lines added."""
     warmup: str | None = None
     """An untimed run after each change of commit: auto (the default), on or off."""
+    measure: str | None = None
+    """trees (the default); or checkout, for a project that cannot run from elsewhere."""
+    screen: str | None = None
+    """A cheap command that prints the metric, and weeds out candidates before a full run."""
+    early_stop: str | None = None
+    """Stop a run that can no longer win: auto (the default), on or off."""
+    shelf: str | None = None
+    """Prove small gains together: auto (the default), on or off."""
     instructions: str | None = None
     """A file of standing orders for the drafter."""
     profiler: str | None = None
@@ -86,6 +97,7 @@ def init(
 ) -> None:
     """Start a session: prove the set-up and measure the baseline.
 
+    With no flags it adopts the session files of pi-autoresearch or pi-autoresearch-vkf.
     Run again, it starts a new segment with the earlier settings and keeps.
 
     Example: `provenloop init --goal "parse faster" --command ./bench.sh --metric ms --direction lower`
@@ -97,11 +109,11 @@ def init(
     agent
         The same through a coding agent: claude, codex, gemini, opencode, pi or aider.
     yes
-        Accept the proposal without being asked.
+        Accept the proposal, or the globs guessed from a peer's files, without being asked.
     fresh
         Start from the checkout and these flags alone. The history stays.
     """
-    session, settings = common.session, asdict(flags)
+    session, settings = api.PeerSession(common.directory), asdict(flags)
     if flags.instructions and (path := common.path(flags.instructions).resolve()).exists():
         settings["instructions"] = str(path.relative_to(session.root) if path.is_relative_to(session.root) else path)
     script = ""
@@ -111,7 +123,8 @@ def init(
         proposal = session.propose_setup(settings, model=model, agent=agent)
         settings, script = proposal.settings, proposal.script
         _confirm(settings, script, proposal.reason, yes=yes)
-    segment = _init(session, settings, script=script, fresh=fresh)
+    adoption = None if settings.get("command") else session.propose_adoption(settings, fresh=fresh)
+    segment = adopt(session, adoption, yes=yes) if adoption else _init(session, settings, script=script, fresh=fresh)
     if common.json:
         report = {
             "detectable": segment.baseline.detectable,
@@ -121,9 +134,11 @@ def init(
             "snapshot": segment.snapshot,
             "warnings": [advice.text for advice in segment.baseline.advice],
         }
-        print_json(msgspec.to_builtins(session.status()) | report)
+        print_json(msgspec.to_builtins(session.status()) | report | ({"adopted": adoption} if adoption else {}))
     else:
         _print_proof(segment)
+        if adoption:
+            _print_adopted(adoption, segment.settings, session.root)
         say("\nNext: 'provenloop run' with --agent NAME, --model NAME or --patches DIR; or 'provenloop try'.")
 
 
@@ -150,6 +165,23 @@ def demo(folder: Path | None = None, /, *, headless: bool = False, common: Commo
     return run_plan(session, api.Plan(model=api.NO_MODEL), headless=False, json=False, to_prove=to_prove)
 
 
+def adopt(session: api.PeerSession, adoption: api.Adoption, *, yes: bool) -> api.Segment:
+    warn(f"Adopting {api.listed(adoption.files)}. They stay as they are.")
+    for warning in adoption.warnings:
+        warn(warning)
+    guesses = {"may change": adoption.guessed_scope, "may not": adoption.guessed_protect}
+    accepted = False
+    if any(guesses.values()):
+        warn("Guessed from their prose:")
+        for name, globs in guesses.items():
+            if globs:
+                warn(f"  {name:<11} {', '.join(globs)}")
+        accepted = yes or (has_terminal() and _agrees("Apply these globs?"))
+        warn("The guesses are applied." if accepted else "The guesses are not applied.")
+    with stoppable(progress := Steps(sys.stderr)) as stop:
+        return session.adopt(adoption, guesses=accepted, progress=progress, stop=stop)
+
+
 def _init(session: api.Session, settings: dict[str, Any], *, script: str = "", fresh: bool) -> api.Segment:
     progress = Steps(sys.stderr)
     with stoppable(progress) as stop:
@@ -162,12 +194,37 @@ def _confirm(settings: dict[str, Any], script: str, reason: str, *, yes: bool) -
         warn(f"  {name:<10} {value if isinstance(value, str) else ', '.join(value)}")
     if script:
         warn("\n" + "\n".join(f"  | {line}" for line in script.splitlines()))
-    if not yes:
-        print("\nRun these commands, and start the session? [y/N] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise api.CheckFailedError(
-                "Nothing was run.", fix="Flags fix any part of a proposal, and --yes accepts it."
-            )
+    if not yes and not _agrees("Run these commands, and start the session?"):
+        raise api.CheckFailedError("Nothing was run.", fix="Flags fix any part of a proposal, and --yes accepts it.")
+
+
+def _agrees(question: str) -> bool:
+    print(f"\n{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _print_adopted(adoption: api.Adoption, settings: api.Settings, root: Path) -> None:
+    hooks = (f"the {moment} hook" for moment in adoption.hooks)
+    taken = [
+        adoption.ideas and api.counted(len(adoption.ideas), "idea"),
+        adoption.notes and "notes for the drafter",
+        *hooks,
+    ]
+    if any(taken):
+        say(f"\nAlso adopted: {', '.join(str(each) for each in taken if each)}.")
+    flags = []
+    if not set(adoption.guessed_scope) <= set(settings.scope):
+        flags += ["--scope", *adoption.guessed_scope]
+    if not set(adoption.guessed_protect) <= set(settings.protect):
+        flags += ["--protect", *settings.protect, *adoption.guessed_protect]
+    if flags:
+        say(f"\nTo apply the guessed globs: provenloop init {shlex.join(flags)}")
+    if adoption.log:
+        log = shlex.quote(os.path.relpath(root / adoption.log))
+        say(f"\nTo learn which of their keeps were real: provenloop import {log} --remeasure")
+    limits = {"--max-experiments": adoption.max_experiments, "--max-cost": adoption.max_cost}
+    if given := [f"{flag} {amount:g}" for flag, amount in limits.items() if amount]:
+        say(f"\nTo keep their budget, give 'run' {' '.join(given)}.")
 
 
 def _print_proof(segment: api.Segment) -> None:

@@ -39,6 +39,7 @@ from provenloop.core.memory.model import (
     Verification,
 )
 from provenloop.core.pages import *
+from provenloop.core.peers.facade import *
 from provenloop.core.session import Progress, Session
 from provenloop.core.settings import Settings
 from provenloop.core.text import counted, duration, listed, one_line, plain

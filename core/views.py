@@ -10,6 +10,7 @@ from provenloop.core.journal.state import Experiment, State
 from provenloop.core.journal.values import Budget, Ending, Run, Status
 from provenloop.core.lab.verdict import noise
 from provenloop.core.lab.verdict.values import Direction, Verdict
+from provenloop.core.peers.values import PeerResult
 
 EngineState = Literal["idle", "running", "pausing", "paused", "stopped", "interrupted", "failed", "finished", "closed"]
 
@@ -99,6 +100,32 @@ class ExperimentDetail(ExperimentRow, frozen=True, kw_only=True):
     measurements: tuple[Run, ...]
     output: str
     """The end of the output that explains a failure."""
+
+
+class ImportedRow(Struct, frozen=True, kw_only=True):
+    """A row of another tool's log, with the keys that `log` promises. It is no experiment of the session."""
+
+    id: str
+    title: str
+    status: Status
+    verdict: Verdict
+    """`unproven`, until the row is measured again."""
+    effect: Interval
+    runs: int
+    commit: str | None
+    claim: None = None
+    metrics: dict[str, float]
+    value: float | None
+    reason: str
+    source: str
+    logged_as: str
+    segment: int
+    """Within its log."""
+    metric: str
+    unit: str
+    direction: Direction | None
+    time: float | None
+    notes: dict[str, str]
 
 
 def status_of(state: State, *, alive: bool) -> SessionStatus:
@@ -192,4 +219,30 @@ def row_of(experiment: Experiment) -> ExperimentRow:
         time=experiment.opened,
         undone=experiment.undone,
         reproduced=tuple(attempt.proven for attempt in experiment.reproductions),
+    )
+
+
+def imported_row(id: str, result: PeerResult) -> ImportedRow:
+    found = result.remeasured
+    effect, verdict = (found.effect, found.verdict) if found else (None, None)
+    finding = "unproven" if not found else found.reason if verdict else f"unproven, since {found.reason}"
+    return ImportedRow(
+        id=id,
+        title=result.title,
+        status=result.status,
+        verdict=verdict or "unproven",
+        effect=Interval(effect.estimate, effect.low, effect.high) if effect else Interval(),
+        runs=found.runs if found else 0,
+        commit=result.commit,
+        metrics=result.metrics,
+        value=result.value,
+        reason=f"from {result.source}; {finding}",
+        source=result.source,
+        logged_as=result.logged_as,
+        segment=result.segment,
+        metric=result.metric,
+        unit=result.unit,
+        direction=result.direction,
+        time=result.time,
+        notes=result.notes,
     )

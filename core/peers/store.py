@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from provenloop.core.errors import UsageError
 from provenloop.core.files import write_atomically
-from provenloop.core.peers.values import PeerResult
+from provenloop.core.peers.values import STATUSES, PeerResult
 from provenloop.core.text import one_line
 from provenloop.core.workspace import Workspace
 
@@ -65,7 +65,13 @@ def dead_ends(workspace: Workspace) -> list[str]:
         results = load(workspace).values()
     except UsageError:
         return []  # `log` and `import` report it; it is no reason to end a night.
-    failed = [r for r in results if r.status != "keep" or (r.remeasured and r.remeasured.verdict == "worse")]
+    failed = [
+        result
+        for result in results
+        # A status that we do not know, such as `pending`, tells of no failure.
+        if STATUSES.get(result.logged_as, "keep") != "keep"
+        or (result.remeasured and result.remeasured.verdict == "worse")
+    ]
     return [f"{one_line(result.title, 120)}: {_lesson(result)}" for result in failed[-DEAD_ENDS:]]
 
 

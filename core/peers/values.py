@@ -7,6 +7,15 @@ from msgspec import Struct
 from provenloop.core.journal.values import Status
 from provenloop.core.lab.verdict.values import Direction, Effect, Verdict
 
+STATUSES: dict[str, Status] = {
+    **dict.fromkeys(("keep", "kept"), "keep"),
+    **dict.fromkeys(("discard", "discarded", "revert", "reverted", "loss", "inconclusive"), "discard"),
+    **dict.fromkeys(("crash", "crashed", "error", "fail", "failed", "timeout"), "crash"),
+    **dict.fromkeys(("reject", "rejected"), "rejected"),
+    "checks_failed": "checks_failed",
+}
+"""By the word in a log. Any other is read as a discard, and never as a keep."""
+
 
 class Remeasurement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Our verdict on a peer's keep; or, with none, why there cannot be one."""
