@@ -40,6 +40,8 @@ def run(
     target: float | None = None,
     patience: int | None = None,
     overlap: Literal["auto", "on", "off"] | None = None,
+    slots: int | None = None,
+    ray: str | None = None,
     no_memory: bool = False,
     no_literature: bool = False,
     headless: bool = False,
@@ -77,6 +79,10 @@ def run(
         End after this many experiments in a row without a keep.
     overlap
         Whether to draft while measuring. With auto, a drafter that loads the machine waits.
+    slots
+        Measure this many runs at once, each on a GPU or on cores of its own.
+    ray
+        Measure on this Ray cluster, such as 10.0.0.5:6379 or auto; by default one slot for each GPU or node.
     no_memory
         Neither read nor write claims.
     no_literature
@@ -100,6 +106,8 @@ def run(
         literature=not no_literature,
         agent_timeout=seconds(agent_timeout, "--agent-timeout"),
         overlap=overlap,
+        slots=slots,
+        ray=ray,
         memory=not no_memory,
     )
     return run_plan(common.session, plan, headless=headless, json=common.json)

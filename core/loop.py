@@ -10,6 +10,7 @@ from provenloop.core.engine.desk import REJECTIONS_IN_A_ROW
 from provenloop.core.engine.engine import Engine, HeldUpError
 from provenloop.core.engine.pool import eligibility, untried
 from provenloop.core.engine.records import ACTOR
+from provenloop.core.engine.schedule import Schedule, open_schedule
 from provenloop.core.engine.staff import open_desk
 from provenloop.core.engine.upkeep import Upkeep
 from provenloop.core.errors import ProvenloopError
@@ -46,30 +47,33 @@ class Loop:
                 engine.records.reconcile()
                 self._recall()
                 try:
-                    engine.ending = self._experiments()
+                    with open_schedule(engine, self._desk, self._plan) as schedule:
+                        engine.ending = self._experiments(schedule)
                 except ProvenloopError as error:
                     engine.hooks.call("end", str(error))
                     raise
             engine.measure_total()
+            while self._state.requests:
+                review.answer_requests(engine)
+                engine.measure_total()
             engine.records.advance_branch()
             engine.hooks.call("end", engine.ending[1])
 
-    def _experiments(self) -> tuple[Ending, str]:
+    def _experiments(self, schedule: Schedule) -> tuple[Ending, str]:
         engine = self._engine
         while True:
             try:
                 engine.gate()
                 review.answer_requests(engine)
-                if ending := budget.spent(self._state):
+                if (ending := budget.spent(self._state)) and not schedule.busy:
                     return ending
                 self._upkeep.look_around()
                 self._verify_new_claims()
                 self._briefing.profile_if_stalled(engine.profile)
                 engine.hooks.call("before")
-                if not (draft := self._desk.next_draft(self._while_drafting)):
-                    return budget.spent(self._state) or ("exhausted", self._why_exhausted())
                 was_stalled = is_stalled(self._state)
-                engine.experiment(draft)
+                if not schedule.decide_one(self._while_drafting):
+                    return budget.spent(self._state) or ("exhausted", self._why_exhausted())
                 engine.hooks.call("after")
                 if is_stalled(self._state) and not was_stalled:
                     engine.hooks.call("stall", f"{STALL} experiments in a row kept nothing.")

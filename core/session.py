@@ -110,12 +110,16 @@ class Session:
         """Raise what `run` would raise before it starts; return the plan with its paths made absolute."""
         from provenloop.core.engine.budget import checked_plan
 
-        self._open_state()
+        state, plan = self._open_state(), checked_plan(plan)
+        if plan.uses_slots:
+            from provenloop.core.engine.schedule import check_slots
+
+            check_slots(self._workspace, state, plan)
         if plan.agent or plan.model:
             from provenloop.core.engine.staff import hire
 
             hire(self._workspace, plan)
-        return checked_plan(plan)
+        return plan
 
     def run_in_background(self) -> None:
         """Resume the interrupted run in a headless process that outlives this one."""

@@ -43,6 +43,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     holdout: str = ""
     limit: tuple[str, ...] = ()
     link: tuple[str, ...] = ()
+    carry: tuple[str, ...] = ()
     cwd: str = "."
     env: dict[str, str] = {}
     wrap: str = ""
@@ -51,6 +52,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     min_effect: str = "0"
     min_effect_per_100_lines: str = "0"
     warmup: Switch = "auto"
+    measure: Literal["trees", "checkout"] = "trees"
+    screen: str = ""
+    early_stop: Switch = "auto"
+    shelf: Switch = "auto"
     instructions: str = ""
     profiler: str = ""
 
@@ -73,13 +78,14 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
 
 _FIELDS = Settings.__struct_fields__
-_LISTS = ("scope", "protect", "limit", "link")
+_LISTS = ("scope", "protect", "limit", "link", "carry")
 _OF_THE_METRIC = ("direction", "unit", "metric_regex", "min_effect", "min_effect_per_100_lines")
 _CHOICES = {
     "direction": "lower or higher",
     "noise": "timing, seed or none",
     "rigor": "quick, standard or strict",
-    "warmup": "auto, on or off",
+    "measure": "trees or checkout",
+    **dict.fromkeys(("warmup", "early_stop", "shelf"), "auto, on or off"),
 }
 
 
@@ -152,10 +158,10 @@ def _check(settings: Settings) -> None:
         re.compile(settings.metric_regex)
     except re.error as error:
         raise UsageError(f"metric_regex is not valid: {error}.", fix=r"Try one like 'took ([\d.]+)'.") from None
-    for path in (settings.cwd, *settings.link, *settings.scope, *settings.protect):
+    for path in (settings.cwd, *settings.link, *settings.carry, *settings.scope, *settings.protect):
         if path.startswith("/") or ".." in PurePosixPath(path).parts:
             raise UsageError(f"'{path}' is not inside the repository.", fix="Give it relative to the root.")
-    for key in ("goal", "command", "setup", "build", "checks", "holdout", "wrap"):
+    for key in ("goal", "command", "setup", "build", "checks", "holdout", "screen", "wrap"):
         refuse_keys(getattr(settings, key), key)
     for name, value in settings.env.items():
         refuse_keys(f"{name}={value}", "env")

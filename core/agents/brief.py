@@ -34,6 +34,7 @@ class Circumstances:
     instructions: str = ""
     notes: str = ""
     advice: str = ""
+    imported: Sequence[str] = ()
     recalled: Sequence[Hit] = ()
     last_output: str = ""
     profile: str = ""
@@ -88,6 +89,7 @@ def _situation(state: State, circumstances: Circumstances) -> dict[str, str]:
         "How it is measured": _measurement(state),
         "Kept so far": _bullets(map(result_line, state.keeps[-KEEPS:])),
         "Dead ends; do not repeat them": _bullets(map(result_line, dead_ends[-DEAD_ENDS:])),
+        "Dead ends in an earlier tool's log, mostly on one run each": _bullets(circumstances.imported),
         "Being tried now; choose something else": _bullets(draft.title for draft in waiting[:10]),
         "From memory": _bullets(f"{hit.title} ({hit.state}): {hit.summary}" for hit in circumstances.recalled),
         "The profiler's output": _quoted(circumstances.profile[:OUTPUT_CHARACTERS]),

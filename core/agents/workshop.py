@@ -20,6 +20,7 @@ DEFAULT_TIMEOUT = 1200.0
 IDEAS_A_DRAFT = 20
 STEP = "draft"
 UNCHANGED = "it is empty: the drafter changed nothing"
+BROKEN = "it broke its worktree"
 # Models dress their lines in Markdown.
 _IDEA = re.compile(r"(?:[-*] +)?(?:\*\*)?IDEA(?::\*\*|\*\*:|:)")
 _DRESSED_TITLE = re.compile(r"^\*\*(?:Title: )?([^*]+)\*\*$|^#+ (.+)|^(?:\*\*)?Title:(?:\*\*)? ")
@@ -106,7 +107,7 @@ def collect(tree: Tree, opening: str) -> Proposal:
         return Proposal(refusal=UNCHANGED) if written == tree.git.tree_of(opening) else Proposal(tree=written)
     except (GitError, OSError) as error:
         tree.remove()
-        return Proposal(refusal=f"it broke its worktree ({one_line(getattr(error, 'message', str(error)))})")
+        return Proposal(refusal=f"{BROKEN} ({one_line(getattr(error, 'message', str(error)))})")
 
 
 def _swollen(tree: Tree, opening: str, edited: list[str]) -> list[str]:

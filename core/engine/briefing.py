@@ -16,6 +16,7 @@ from provenloop.core.lab import output
 from provenloop.core.lab.git import Git
 from provenloop.core.lab.scope import Scope
 from provenloop.core.memory.store import Memory
+from provenloop.core.peers.store import dead_ends
 from provenloop.core.workspace import Workspace
 
 RECALLED = 8
@@ -54,6 +55,7 @@ class Briefing:
             instructions=read_text(instructions) if instructions.is_file() else "",
             notes=self._notebook.operator_notes,
             advice=self._hooks.advice,
+            imported=dead_ends(self._workspace),
             recalled=self._memory.recall(f"{settings.goal} {idea.title}", limit=RECALLED) if self._memory else (),
             last_output=self._tail(state.last_log),
             profile=self._profile[1] if self._profile[0] == state.best else "",

@@ -15,6 +15,8 @@ from provenloop.core.lab.verdict import noise
 from provenloop.core.lab.verdict.words import number
 from provenloop.core.text import counted, duration
 
+MOST_SLOTS = 64
+
 
 def checked_plan(plan: Plan) -> Plan:
     budget = plan.budget
@@ -24,6 +26,7 @@ def checked_plan(plan: Plan) -> Plan:
         "--max-cost": budget.max_cost,
         "--patience": budget.patience,
         "--agent-timeout": plan.agent_timeout,
+        "--slots": plan.slots,
     }
     for flag, amount in amounts.items():
         if amount is not None and not 0 < amount < 1e9:
@@ -32,6 +35,10 @@ def checked_plan(plan: Plan) -> Plan:
         raise UsageError(f"--target cannot be {budget.target}.", fix="Give a number.")
     if plan.agent and plan.agent_command:
         raise UsageError("--agent and --agent-command name two drafters.", fix="Give one of them.")
+    if (plan.slots or 0) > MOST_SLOTS:
+        raise UsageError(f"--slots cannot be {plan.slots}.", fix=f"Give at most {MOST_SLOTS}.")
+    if plan.uses_slots and plan.overlap == "off":
+        raise UsageError("With slots, something is always being measured.", fix="Leave out --overlap off.")
     refuse_keys(plan.agent_command or "", "The agent command")
     if plan.patches:
         return replace(plan, patches=str(PatchFolder(Path(plan.patches)).folder.resolve()))
@@ -52,6 +59,8 @@ def resume_plan(state: State, given: Plan) -> tuple[Plan, bool]:
         budget=budget,
         overlap=given.overlap or earlier.overlap,
         agent_timeout=given.agent_timeout or earlier.agent_timeout,
+        slots=given.slots or earlier.slots,
+        ray=given.ray or (None if given.slots else earlier.ray),
         memory=given.memory and earlier.memory,
         literature=given.literature and earlier.literature,
     ), resumed

@@ -9,7 +9,6 @@ from provenloop.core.journal.inbox import Inbox
 from provenloop.core.journal.values import Message
 from provenloop.core.journal.writer import Journal
 from provenloop.core.lab.runner import TICK_SECONDS
-from provenloop.core.lab.trial import SkippedError
 
 
 class StoppedError(Exception):
@@ -18,7 +17,8 @@ class StoppedError(Exception):
 
 class Control:
     def __init__(self, journal: Journal, inbox: Inbox, stop: threading.Event) -> None:
-        self.skippable = False
+        self.skip: Callable[[], None] | None = None
+        """What gives up the experiment that is being measured, if one is."""
         self.outbox: SimpleQueue[events.Event] = SimpleQueue()
         """Events from other threads, which may not write the journal themselves."""
         self._journal = journal
@@ -49,8 +49,8 @@ class Control:
             self._inbox.remove(message)
             if is_new and message.kind == "stop":
                 raise StoppedError
-            if is_new and message.kind == "skip" and self.skippable:
-                raise SkippedError
+            if is_new and message.kind == "skip" and self.skip:
+                self.skip()
 
     def pause(self, reason: str) -> None:
         self._journal.append(events.Paused(reason))
@@ -68,5 +68,5 @@ class Control:
         if message.kind == "steer" and queue:
             self._journal.append(events.DraftsSetAside(tuple(d.key for d in queue), "they predate the steering"))
         self._journal.append(events.MessageReceived(message))
-        if message.kind == "skip" and not self.skippable:
+        if message.kind == "skip" and not self.skip:
             self._journal.note("No experiment is being measured, so nothing was skipped.")

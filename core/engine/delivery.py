@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from provenloop.core.engine.engine import TOTAL_PAIRS, Engine
 from provenloop.core.engine.review import without
+from provenloop.core.engine.shelf import unbundled
 from provenloop.core.errors import ProvenloopError, UsageError
 from provenloop.core.files import write_atomically
 from provenloop.core.journal.narration import outcome
@@ -48,9 +49,10 @@ class Finalizer:
         self._state = engine.state
         self._settings = engine.state.segment.settings
         self._bench = engine.bench(self._settings)
+        self._keeps = [part for keep in self._state.keeps for part in unbundled(self._git, self._state, keep)]
 
     def deliver(self) -> Delivery:
-        state, keeps = self._state, self._state.keeps
+        state, keeps = self._state, self._keeps
         if not keeps:
             raise UsageError("Nothing has been kept, so there is nothing to finalize.", fix="Run the loop first.")
         try:
@@ -104,15 +106,15 @@ class Finalizer:
             for other in [group for group in groups if group[1] & files]:
                 groups.remove(other)
                 members, files = members + other[0], files | other[1]
-            groups.append((sorted(members, key=lambda member: member.id), files))
-        return sorted((members for members, _ in groups), key=lambda members: members[0].id)
+            groups.append((sorted(members, key=keeps.index), files))
+        return sorted((members for members, _ in groups), key=lambda members: keeps.index(members[0]))
 
     def _independent(self, groups: list[Group], original: str) -> list[Group]:
         """Different files can still depend on each other. A group that fails alone joins those before it."""
         standing: list[Group] = []
         for group in groups:
             while standing and not self._works(self._stack(group, original)):
-                group = sorted([*standing.pop(), *group], key=lambda member: member.id)
+                group = sorted([*standing.pop(), *group], key=self._keeps.index)
             standing.append(group)
         return standing
 

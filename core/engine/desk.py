@@ -2,14 +2,16 @@
 
 import os
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 
 from provenloop.core.agents.drafter import Assignment, Author, Idea, Proposal
 from provenloop.core.agents.ready import PatchDrafter
+from provenloop.core.agents.workshop import BROKEN
 from provenloop.core.engine.briefing import Briefing
 from provenloop.core.engine.drafts import make_draft, rebase, redraft
 from provenloop.core.engine.pool import ATTEMPTS_A_DRAFT, Pool, Redo
 from provenloop.core.engine.research import Research
+from provenloop.core.engine.shelf import Shelf
 from provenloop.core.engine.worker import Sequel, Worker
 from provenloop.core.journal import events
 from provenloop.core.journal.values import Draft, Plan
@@ -47,6 +49,7 @@ class Desk:
         self._briefing = briefing
         self._research = research
         self._steering = list(self._state.steering)
+        self._shelf = Shelf(git, self._state)
         self._loud = False
         self._last_look: Hashable = None
         self._decided_before = len(self._state.decided)
@@ -57,23 +60,32 @@ class Desk:
         rejected = [e for e in recent if e.decision and e.decision.status == "rejected" and e.draft.by_agent]
         return len(rejected) == REJECTIONS_IN_A_ROW
 
+    @property
+    def is_drafting(self) -> bool:
+        return self._worker.busy
+
     def next_draft(self, tick: Callable[[], None]) -> Draft | None:
         """Waits for the agent if it must. None when no drafter has anything left."""
-        state = self._state
-        while True:
-            if state.open:
-                return next(iter(state.open.values())).draft
-            if state.queue:
-                if draft := self._still_applies(state.queue[0]):
-                    return draft
-                continue
-            if not self._worker.busy and (idea := self._assign()):
-                # Applied only now, since a patch of a series may need the one before it to have been kept.
-                return self._from_patch(idea)
-            if not self._worker.busy:
-                return None
+        while not (draft := self.ready_draft()) and self._worker.busy:
             self._journal.append(events.StepStarted("waiting for the drafter"))
             self._await_worker(tick)
+        return draft
+
+    def ready_draft(self, in_hand: Collection[int] = ()) -> Draft | None:
+        """One that needs no waiting for. `in_hand` are the open experiments that slots are busy with."""
+        state = self._state
+        if interrupted := next((each for each in state.open.values() if each.id not in in_hand), None):
+            return interrupted.draft
+        if bundle := self._shelf.bundle(last_chance=False):
+            return bundle
+        while state.queue:
+            if draft := self._still_applies(state.queue[0]):
+                return draft
+        if not self._worker.busy and (idea := self._assign()):
+            # Applied only now, since a patch of a series may need the one before it to have been kept.
+            draft = self._from_patch(idea)
+            return None if draft.refusal and in_hand else draft
+        return None if self._worker.busy or in_hand else self._shelf.bundle(last_chance=True)
 
     def draft_ahead(self) -> None:
         """Called while something is measured."""
@@ -152,6 +164,8 @@ class Desk:
         def job() -> Sequel:
             started, cpu = time.monotonic(), agent.cpu_seconds()
             proposal = agent.draft(assignment, self._worker.tick)
+            if (proposal.refusal or "").startswith(BROKEN):  # Or someone cleared the cache folder under it.
+                proposal = agent.draft(assignment, self._worker.tick)
             self._loud = agent.cpu_seconds() - cpu > max(LOUD_SHARE * (time.monotonic() - started), LOUD_SECONDS)
             if isinstance(work, Redo):
                 draft = redraft(self._git, work.draft, assignment.base, proposal)

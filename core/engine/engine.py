@@ -14,7 +14,9 @@ from provenloop.core.engine.desk import Desk
 from provenloop.core.engine.drafts import rebase
 from provenloop.core.engine.hooks import Hooks
 from provenloop.core.engine.notebook import Notebook
+from provenloop.core.engine.pool import tests_harm
 from provenloop.core.engine.records import Records, seal
+from provenloop.core.engine.shelf import belongs_on_shelf
 from provenloop.core.errors import CheckFailedError, ProvenloopError
 from provenloop.core.files import write_atomically
 from provenloop.core.journal import events
@@ -27,7 +29,7 @@ from provenloop.core.lab.bench import Bench, CommandFailedError
 from provenloop.core.lab.git import Git
 from provenloop.core.lab.runner import LocalRunner
 from provenloop.core.lab.sampler import BestFailedError, PairedSampler
-from provenloop.core.lab.trial import Case, examine
+from provenloop.core.lab.trial import Case, SkippedError, examine
 from provenloop.core.lab.verdict.rule import total
 from provenloop.core.memory.store import Memory
 from provenloop.core.settings import Settings, load_settings, save_settings
@@ -58,6 +60,8 @@ class Engine:
         self.records = Records(journal, self.git, memory)
         self.notebook = Notebook(workspace, journal)
         self.desk: Desk | None = None
+        self.call_off_slots: Callable[[], None] = lambda: None
+        """Frees this machine for work of the engine's own. What was being measured starts over later."""
         self.ending: tuple[Ending, str] = ("done", "")
         self._runner = LocalRunner()
         self.hooks = Hooks(workspace, journal, self._runner, self.control)
@@ -107,6 +111,7 @@ class Engine:
 
     def profile(self) -> str:
         segment = self.state.segment
+        self.call_off_slots()
         try:
             return self.bench(segment.settings).profile(self.state.best, PROFILER_SLOWDOWN * segment.baseline.timeout)
         except CommandFailedError:
@@ -136,6 +141,7 @@ class Engine:
                 self._restarts = 0
                 raise ProvenloopError(f"{changed[0]} keeps changing.", fix="Results need it to hold still.")
             self._restarts = restarts
+            self.call_off_slots()
             if self.desk:
                 self.desk.cancel()
             self.journal.note(f"{', '.join(changed)} changed, so a new baseline is measured.", "warning")
@@ -149,30 +155,60 @@ class Engine:
 
     def measure(self, draft: Draft) -> tuple[int, Decision]:
         """Raises `HeldUpError` and leaves it open if the fault is not the draft's."""
-        state = self.state
-        # The same draft may have been interrupted; `try` makes it anew, so it is known by its patch too.
-        same = (e.id for e in state.open.values() if e.draft.key == draft.key or e.draft.has_patch_of(draft))
-        number = next(same, state.next_experiment)
         self.follow_changes()
         self.notebook.update()
         while True:
-            draft = self._open(number, draft)
+            number, draft = self.open(draft)
             try:
-                decision = self._examine(number, draft)
+                decision = refusal_of(draft) or self._examine(self.case(number))
             except BestFailedError as failure:
-                if self.follow_changes():
-                    continue
-                where = f" (see {self.workspace.logs / failure.log})" if failure.log else ""
-                raise HeldUpError(
-                    f"On the best commit, {failure}{where}.", fix="Mend the cause, then resume."
-                ) from None
+                self.explain(failure)
+                continue
             # Runs from before and after a change of the data must not be compared.
             if decision.runs == 0 or not self.follow_changes():
                 return number, decision
 
+    def open(self, draft: Draft) -> tuple[int, Draft]:
+        """Its number, and the draft as moved to the best commit."""
+        state, was_queued = self.state, any(queued.key == draft.key for queued in self.state.queue)
+        # The same draft may have been interrupted; `try` makes it anew, so it is known by its patch too.
+        same = (e.id for e in state.open.values() if e.draft.key == draft.key or e.draft.has_patch_of(draft))
+        number, draft = next(same, state.next_experiment), rebase(self.git, draft, state.best)
+        if draft.commit:
+            refs.hold(self.git, state.session, str(number), draft.commit)
+        self.journal.append(events.ExperimentOpened(number, draft))
+        if was_queued:
+            refs.release(self.git, state.session, f"drafts/{draft.key}")
+        return number, draft
+
+    def case(self, number: int) -> Case:
+        state, draft = self.state, self.state.open[number].draft
+        kept = (e.decision for e in state.keeps if e.segment == state.segment.number and e.decision)
+        return Case(
+            experiment=number,
+            segment=state.segment,
+            candidate=str(draft.commit),
+            best=state.best,
+            proven=state.proven,
+            history=list(state.readings),
+            curves=state.curves.get(state.best, ()),
+            tried_trees=state.tried_trees,
+            earlier_gains=[d.effect for d in kept if d.effect and not d.flags],
+            test_harm=tests_harm(draft.trusted, len(state.queue)),
+            is_bundle=bool(draft.members),
+            off_limits=self.notebook.off_limits,
+        )
+
+    def explain(self, failure: BestFailedError) -> None:
+        """Returns if a change of the set-up was the cause, and has been taken up."""
+        if not self.follow_changes():
+            where = f" (see {self.workspace.logs / failure.log})" if failure.log else ""
+            raise HeldUpError(f"On the best commit, {failure}{where}.", fix="Mend the cause, then resume.") from None
+
     def conclude(self, number: int, decision: Decision, title: str = "") -> None:
         state, draft = self.state, self.state.open[number].draft
         draft = replace(draft, title=title or draft.title)
+        decision = replace(decision, shelved=belongs_on_shelf(state.segment, draft, decision))
         decision = seal(self.git, state, number, draft, decision)
         self.journal.append(events.ExperimentDecided(number, draft.title, decision))
         self._restarts = 0
@@ -208,38 +244,12 @@ class Engine:
                 fix="Read it; 'provenloop resume', or 'provenloop init' if no engine runs, accepts it.",
             )
 
-    def _open(self, number: int, draft: Draft) -> Draft:
-        state, was_queued = self.state, any(queued.key == draft.key for queued in self.state.queue)
-        draft = rebase(self.git, draft, state.best)
-        if draft.commit:
-            refs.hold(self.git, state.session, str(number), draft.commit)
-        self.journal.append(events.ExperimentOpened(number, draft))
-        if was_queued:
-            refs.release(self.git, state.session, f"drafts/{draft.key}")
-        return draft
-
-    def _examine(self, number: int, draft: Draft) -> Decision:
-        if draft.refusal or not draft.commit:
-            return Decision(status="rejected", reason=draft.refusal or "it has no change")
-        state = self.state
-        kept = (e.decision for e in state.keeps if e.segment == state.segment.number and e.decision)
-        case = Case(
-            experiment=number,
-            segment=state.segment,
-            candidate=draft.commit,
-            best=state.best,
-            proven=state.proven,
-            history=list(state.readings),
-            tried_trees=state.tried_trees,
-            earlier_gains=[d.effect for d in kept if d.effect and not d.flags],
-            test_harm=draft.trusted,
-            off_limits=self.notebook.off_limits,
-        )
-        self._measuring, self.control.skippable = number, True
+    def _examine(self, case: Case) -> Decision:
+        self._measuring, self.control.skip = case.experiment, _skip
         try:
-            return examine(self.bench(state.segment.settings), self, case)
+            return examine(self.git, case.sampler(self.bench(case.segment.settings), self), case)
         finally:
-            self._measuring, self.control.skippable = None, False
+            self._measuring, self.control.skip = None, None
 
     def step(self, text: str, log: str | None = None) -> None:
         self.control.step(f"#{self._measuring} {text}" if self._measuring else text, log)
@@ -265,3 +275,14 @@ class Engine:
         if self.desk:
             self.step("waiting for the drafter, whose load spoilt a run")
             self.desk.hush(self.control.tick)
+
+
+def refusal_of(draft: Draft) -> Decision | None:
+    """The decision on a draft that has nothing to measure."""
+    if draft.refusal or not draft.commit:
+        return Decision(status="rejected", reason=draft.refusal or "it has no change")
+    return None
+
+
+def _skip() -> None:
+    raise SkippedError

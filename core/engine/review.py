@@ -41,6 +41,7 @@ def without(git: Git, commit: str, keeps: Sequence[Experiment], message: str) ->
 def answer_requests(engine: Engine) -> None:
     """Those that came through the inbox while the loop was at work."""
     for request in list(engine.state.requests):
+        engine.call_off_slots()
         try:
             (revert if request.kind == "revert" else reproduce)(engine, int(request.text))
         except (ProvenloopError, ValueError) as error:
@@ -52,7 +53,7 @@ def revert(engine: Engine, number: int) -> None:
     """Later keeps were proven on top of it, so they go too, and are tried again one by one."""
     state, git = engine.state, engine.git
     keep = standing_keep(state, number)
-    later = [each for each in state.keeps if each.id > number]
+    later = state.keeps[state.keeps.index(keep) + 1 :]
     also = "\nLater keeps are taken out too, and return if they are proven again.\n" if later else ""
     try:
         best = without(git, state.best, [keep, *later], f"Revert #{number}: {keep.draft.title}\n{also}")

@@ -11,8 +11,8 @@ from provenloop.core.journal import events
 from provenloop.core.journal.state import State
 from provenloop.core.journal.values import Advice, Segment, Snapshot
 from provenloop.core.journal.writer import Journal
-from provenloop.core.lab import inputs, refs
-from provenloop.core.lab.bench import Bench
+from provenloop.core.lab import inputs, output, refs
+from provenloop.core.lab.bench import Bench, fresh_seed
 from provenloop.core.lab.changes import DoesNotApplyError, carry_over
 from provenloop.core.lab.links import check_links
 from provenloop.core.lab.proof import Proof
@@ -24,7 +24,7 @@ from provenloop.core.workspace import Workspace
 
 # Changing these alters what is decided or shown, but not what a run measures.
 _COMPARABLE = {"goal", "unit", "rigor", "min_effect", "min_effect_per_100_lines", "timeout", "checks_timeout"}
-_COMPARABLE |= {"scope", "protect", "instructions", "profiler"}
+_COMPARABLE |= {"scope", "protect", "instructions", "profiler", "early_stop", "shelf"}
 
 
 def start_from_checkout(workspace: Workspace, journal: Journal, bench: Bench, *, fresh: bool) -> None:
@@ -124,6 +124,8 @@ def _prove(
     stamps = inputs.stamps(git.folder, [script for script in scripts if (git.folder / script).is_file()])
     proof = Proof(bench, commit, Scope(settings, scripts), journal.note)
     baseline = proof.prove(known_to_need_warmup=warmup)
+    if settings.screen:
+        _try_screening_command(bench, commit, baseline.timeout)
     stamps |= inputs.stamps(git.folder, [link for link in settings.link if link not in proof.unstable_links])
 
     if (
@@ -148,6 +150,15 @@ def _prove(
         stamps=stamps,
     )
     return events.SegmentStarted(state.session or os.urandom(4).hex(), segment, tuple(proof.runs))
+
+
+def _try_screening_command(bench: Bench, commit: str, timeout: float) -> None:
+    tree = bench.trees[1]
+    bench.prepare(tree, commit)
+    run = bench.measure(tree, "cheap", fresh_seed(), timeout, "the screening command")
+    if run.failure:
+        fix = "It must print the same metric as the command."
+        raise UsageError(f"On the unchanged code, {run.failure}.", fix, output.tail(bench.logs / run.log, 12))
 
 
 def _begin(journal: Journal, bench: Bench, started: events.SegmentStarted) -> None:

@@ -69,6 +69,8 @@ class Upkeep:
 
     def _check_drift(self) -> None:
         state, settings = self._state, self._state.segment.settings
+        if state.campaign and state.campaign.plan.uses_slots:
+            return  # Slots differ from each other.
         level = noise.level(state.readings, state.best)
         usual = max(
             DRIFT_DEVIATIONS * noise.deviation(state.readings, settings.rule), DRIFT_SHARE * abs(state.best_value)

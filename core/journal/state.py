@@ -8,10 +8,11 @@ from msgspec import Struct, field, structs
 from provenloop.core.journal import events
 from provenloop.core.journal.narration import Line, narrate
 from provenloop.core.journal.values import COUNTED, Decision, Draft, Ending, Message, Plan, Run, Segment
-from provenloop.core.lab.verdict.values import HISTORY, Reading
+from provenloop.core.lab.verdict.values import HISTORY, Effect, Reading
 
 RECENT_LINES = 500
 RECENT_MESSAGES = 100
+CURVES_A_COMMIT = 5
 
 
 class Experiment(Struct, frozen=True, kw_only=True):
@@ -73,6 +74,9 @@ class State(Struct, kw_only=True):
     best_value: float = 0.0
     """As measured when it became the best."""
     readings: list[Reading] = []
+    curves: dict[str, list[Run]] = {}
+    """The latest runs with a curve, of the best commit and of open candidates."""
+    shelf: dict[int, Effect] = {}
     total: events.TotalMeasured | None = None
     first_of_branch: int = 1
     """Earlier experiments belong to another branch, from which `init` started afresh."""
@@ -179,6 +183,7 @@ def apply(state: State, entry: events.Entry, offset: int) -> None:
             state.steering, state.wishes, state.backlog = [], [], []
         case events.ExperimentOpened(number, draft):
             state.queue = [waiting for waiting in state.queue if waiting.key != draft.key]
+            state.shelf = {shelved: effect for shelved, effect in state.shelf.items() if shelved not in draft.members}
             segment = state.segment.number
             state.open[number] = Experiment(id=number, segment=segment, draft=draft, opened=entry.time, offset=offset)
         case events.RunMeasured(number, run):
@@ -216,7 +221,7 @@ def _start_segment(state: State, event: events.SegmentStarted) -> None:
     state.session, state.closed, state.best_value = event.session, False, event.segment.baseline.value
     state.segments.append(event.segment)
     state.best = state.proven = event.segment.commit
-    state.readings, state.tried_trees, state.total = [], {}, None
+    state.readings, state.curves, state.shelf, state.tried_trees, state.total = [], {}, {}, {}, None
     for run in event.runs:
         _read(state, 0, run)
 
@@ -274,8 +279,10 @@ def _revert(state: State, event: events.KeepReverted) -> None:
 
 def _read(state: State, experiment: int, run: Run) -> None:
     if run.purpose in COUNTED and run.value is not None:
-        state.readings.append(Reading(experiment, run.commit, run.value, of_best=run.commit == state.best))
+        state.readings.append(Reading(experiment, run.commit, run.value, run.commit == state.best, run.seed))
         del state.readings[:-HISTORY]
+        if run.curve:
+            state.curves[run.commit] = [*state.curves.get(run.commit, ()), run][-CURVES_A_COMMIT:]
     state.last_log = run.log
 
 
@@ -296,12 +303,19 @@ def _decide(state: State, event: events.ExperimentDecided) -> None:
     if kept and decision.commit:
         # The kept commit is the measured one with a fuller message, so it inherits those runs.
         state.readings = [
-            structs.replace(reading, commit=decision.commit) if reading.commit == draft.commit else reading
+            structs.replace(reading, commit=decision.commit, of_best=True)
+            if reading.commit == draft.commit
+            else reading
             for reading in state.readings
         ]
+        state.curves[decision.commit] = state.curves.get(str(draft.commit), [])
         state.best, state.tried_trees = decision.commit, {}
         state.best_value = state.best_value if decision.value is None else decision.value
         if decision.verdict != "simpler":
             state.proven = decision.commit
     elif decision.tree and decision.status != "rejected":
         state.tried_trees[decision.tree] = experiment.id
+    if decision.shelved and decision.effect:
+        state.shelf[experiment.id] = decision.effect
+    in_use = {state.best, *(each.draft.commit for each in state.open.values())}
+    state.curves = {commit: runs for commit, runs in state.curves.items() if commit in in_use}

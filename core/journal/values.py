@@ -13,13 +13,14 @@ Ending = Literal[
     "max_experiments", "max_time", "max_cost", "target", "patience", "exhausted", "stopped", "done", "failed"
 ]
 MessageKind = Literal["pause", "resume", "stop", "skip", "steer", "revert", "reproduce"]
-Purpose = Literal["baseline", "screen", "reference", "pair", "total", "review", "warmup", "control", "spoilt"]
+Purpose = Literal["baseline", "screen", "reference", "pair", "total", "review", "cheap", "warmup", "control", "spoilt"]
 
 NO_MODEL = "none"
 """As a plan's model: use none, whatever the environment names."""
 
 COUNTED: frozenset[Purpose] = frozenset({"baseline", "screen", "reference", "pair", "total"})
-"""The runs that tell of the best commit and its rivals. A `review` compares two older commits."""
+"""The runs that tell of the best commit and its rivals. A `review` compares two older commits, and a `cheap` run
+is one of the screening command."""
 
 
 class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -35,6 +36,11 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     failure: str | None = None
     metrics: dict[str, float] = {}
     curve: tuple[float, ...] = ()
+    stride: int = 1
+    """The curve holds one in so many of the values printed."""
+    stopped_early: bool = False
+    """Whether the failure is only that it could no longer win."""
+    slot: str = ""
 
     def as_(self, purpose: Purpose) -> "Run":
         return structs.replace(self, purpose=purpose)
@@ -110,10 +116,16 @@ class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
     overlap: Literal["auto", "on", "off"] | None = None
     memory: bool = True
     literature: bool = True
+    slots: int | None = None
+    ray: str | None = None
 
     @property
     def names_a_drafter(self) -> bool:
         return bool(self.patches or self.agent or self.agent_command or self.model)
+
+    @property
+    def uses_slots(self) -> bool:
+        return bool(self.ray) or (self.slots or 1) > 1
 
 
 class Draft(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -141,10 +153,12 @@ class Draft(Struct, frozen=True, kw_only=True, omit_defaults=True):
     redoes: str | None = None
     """The key of the draft that it repairs, or makes again on a newer commit."""
     attempt: int = 1
+    members: tuple[int, ...] = ()
+    """For a bundle: the experiments that it joins."""
 
     @property
     def by_agent(self) -> bool:
-        return self.drafter not in ("patch", "ref", "checkout", "retest")
+        return self.drafter not in ("patch", "ref", "checkout", "retest", "bundle")
 
     def has_patch_of(self, other: "Draft") -> bool:
         return self.patch is not None and (self.patch, self.patch_digest) == (other.patch, other.patch_digest)
@@ -172,6 +186,8 @@ class Decision(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Whether its drafter may see the failure and try again. Nothing of the holdout may be shown."""
     log: str | None = None
     """The output that explains a failure."""
+    shelved: bool = False
+    """Whether it is a near miss that waits for a bundle."""
 
 
 class Message(Struct, frozen=True):

@@ -5,16 +5,19 @@ import random
 import shlex
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from statistics import median
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from provenloop.core.journal.values import Purpose, Run
 from provenloop.core.lab import output
 from provenloop.core.lab.git import Git
 from provenloop.core.lab.metrics import Printed, read_metrics
+from provenloop.core.lab.patience import CurveWatch, HopelessError, Patience
 from provenloop.core.lab.runner import SHELL, Exit, Job, Runner
 from provenloop.core.lab.tree import Stage, Tree
 from provenloop.core.settings import WALL_TIME, Settings
@@ -38,6 +41,9 @@ class CommandFailedError(Exception):
         self.commit = commit
         self.log = log
 
+    def __reduce__(self) -> tuple[type["CommandFailedError"], tuple[str, str, str | None]]:
+        return CommandFailedError, (self.reason, self.commit, self.log)
+
 
 def new_log(kind: str) -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{kind}-{os.urandom(3).hex()}.log"
@@ -53,12 +59,15 @@ def typical_metrics(runs: Sequence[Run]) -> dict[str, float]:
 
 
 class Bench:
-    def __init__(self, workspace: Workspace, settings: Settings, runner: Runner, watcher: Watcher) -> None:
+    def __init__(
+        self, workspace: Workspace, settings: Settings, runner: Runner, watcher: Watcher, slot: str = ""
+    ) -> None:
         self.git = Git(workspace.root)
         self.settings = settings
         self.logs = workspace.logs
         self.watcher = watcher
-        self._folder = workspace.trees
+        self._slot = slot
+        self._folder = workspace.trees / slot
         self._runner = runner
 
     @cached_property
@@ -67,8 +76,9 @@ class Bench:
         return self.tree("a"), self.tree("b")
 
     def all_trees(self) -> list[Tree]:
-        """With the one for drafting."""
-        return [*self.trees, self.tree("d")]
+        """With the one for drafting, and those of slots."""
+        of_slots = (str(path.relative_to(self._folder)) for path in self._folder.glob("slot-*/[ab]"))
+        return [*self.trees, *map(self.tree, ("d", *of_slots))]
 
     def tree(self, name: str) -> Tree:
         return Tree(self.git, self._folder / name, self.settings)
@@ -79,6 +89,7 @@ class Bench:
         return (second, first) if second.commit == best or first.commit == candidate else (first, second)
 
     def prepare(self, tree: Tree, commit: str) -> None:
+        """Leave the tree at the commit: clean, set up and built."""
         tree.hold(commit, lambda stage: self.run_stage(stage, tree, commit))
 
     def run_stage(self, stage: Stage, tree: Tree, commit: str) -> None:
@@ -87,6 +98,7 @@ class Bench:
         self._require(stage, command, tree, commit, STAGE_TIMEOUT)
 
     def check(self, tree: Tree, commit: str) -> None:
+        """Raises `CommandFailedError` unless the checks pass."""
         self.prepare(tree, commit)
         self._require("checks", self._wrapped(self.settings.checks), tree, commit, self.settings.checks_timeout)
 
@@ -99,28 +111,32 @@ class Bench:
         output.shorten(self.logs / log)
         return "\n".join(output.blocks(self.logs / log))
 
-    def measure(self, tree: Tree, purpose: Purpose, seed: int, timeout: float, label: str) -> Run:
-        """One run of the command in a prepared tree."""
+    def measure(
+        self, tree: Tree, purpose: Purpose, seed: int, timeout: float, label: str, patience: Patience | None = None
+    ) -> Run:
+        """One run of the command in a prepared tree. With `patience`, it is stopped once it cannot win."""
         assert tree.commit
-        settings, log = self.settings, new_log(purpose)
+        settings, log, started = self.settings, new_log(purpose), time.monotonic()
+        run = Run(commit=tree.commit, tree=tree.name, purpose=purpose, seed=seed, seconds=0, log=log, slot=self._slot)
+        name, command = ("screening command", settings.screen) if purpose == "cheap" else ("command", settings.command)
+        limit = min(timeout, (patience and patience.time_limit) or timeout)
+        look = CurveWatch(patience, settings, self.logs / log).look if patience else None
         self.watcher.step(label, log)
-        ended = self._run(self._wrapped(settings.command), tree, self.logs / log, timeout, seed)
-        tree.mark_warm()
-        printed = self._read(ended, self.logs / log, settings.metric)
-        output.shorten(self.logs / log)
-        failure = ended.failure or printed.problem
-        return Run(
-            commit=tree.commit,
-            tree=tree.path.name,
-            purpose=purpose,
-            seed=seed,
-            seconds=round(ended.seconds, 6),
-            log=log,
-            value=None if failure else printed.metrics[settings.metric],
-            failure=failure and f"the command {failure}",
-            metrics={} if failure else printed.metrics,
-            curve=printed.curve,
-        )
+        try:
+            ended = self._run(self._wrapped(command), tree, self.logs / log, limit, seed, look)
+            if ended.ending == "timeout" and limit < timeout:
+                raise HopelessError(f"stopped early: after {limit:.3g} s it could no longer win")
+            printed = self._read(ended, self.logs / log, settings.metric)
+        except HopelessError as stop:
+            return replace(run, seconds=round(time.monotonic() - started, 6), failure=str(stop), stopped_early=True)
+        finally:
+            output.shorten(self.logs / log)
+        if purpose != "cheap":
+            tree.mark_warm()
+        run = replace(run, seconds=round(ended.seconds, 6), curve=printed.curve, stride=printed.stride)
+        if failure := ended.failure or printed.problem:
+            return replace(run, failure=f"the {name} {failure}")
+        return replace(run, value=printed.metrics[settings.metric], metrics=printed.metrics)
 
     def holdout(self, tree: Tree, commit: str, seed: int, metric: str) -> dict[str, float]:
         """The holdout's metrics. They and its output are kept nowhere, so that no drafter can learn from them."""
@@ -152,10 +168,17 @@ class Bench:
         if ended.failure:
             raise CommandFailedError(f"the {name} {ended.failure}", commit, log)
 
-    def _run(self, command: str, tree: Tree, log: Path, timeout: float, seed: int) -> Exit:
+    def _run(
+        self, command: str, tree: Tree, log: Path, timeout: float, seed: int, look: Callable[[], None] | None = None
+    ) -> Exit:
+        def tick() -> None:
+            self.watcher.tick()
+            if look:
+                look()
+
         self.watcher.tick()
         env = tree.environment() | {"PROVENLOOP_SEED": str(seed)}
-        return self._runner.run(Job(command, tree.path / self.settings.cwd, env, log, timeout), self.watcher.tick)
+        return self._runner.run(Job(command, tree.path / self.settings.cwd, env, log, timeout), tick)
 
     def _wrapped(self, command: str) -> str:
         return f"{self.settings.wrap} {SHELL} -c {shlex.quote(command)}" if self.settings.wrap else command

@@ -9,6 +9,7 @@ from pathlib import Path
 from provenloop.core.lab.git import Git
 from provenloop.core.lab.scope import named_files, patterns_of_tests, scripts_of
 from provenloop.core.settings import Settings
+from provenloop.core.workspace import FOLDER
 
 _HASHED_BYTES = 2**20
 WATCHED_FILES_A_LINK = 5000
@@ -16,27 +17,32 @@ WATCHED_FILES_A_LINK = 5000
 
 def scripts(git: Git, settings: Settings) -> list[str]:
     """What measures and checks: the scripts that the commands execute, and the tests."""
-    commands = (settings.command, settings.checks, settings.holdout)
+    commands = _judging(settings)
     executed = [path for command in commands for path in _executed(git.folder, settings, command)]
-    return sorted({*executed, *patterns_of_tests(" ; ".join(commands), git.files("HEAD"))})
+    return sorted({*executed, *settings.carry, *patterns_of_tests(" ; ".join(commands), git.files("HEAD"))})
 
 
 def files_to_carry(git: Git, settings: Settings) -> list[str]:
     """Files of the checkout that the commands name, and that a tree therefore needs."""
-    root, found = git.folder, set()
-    for command in (settings.command, settings.checks, settings.holdout, settings.setup, settings.build):
+    root, found = git.folder, {path for path in settings.carry if (git.folder / path).is_file()}
+    for command in (*_judging(settings), settings.setup, settings.build):
         executed = _executed(root, settings, command)
         for path in named_files(command, settings.cwd, lambda path: os.path.isfile(root / path)):
             if os.path.isabs(path) or path.startswith("..") or _belongs_to_each_tree(root, path, settings):
                 continue
             if path in executed or not git.succeeds("check-ignore", "--quiet", "--", path):
                 found.add(path)
-    return sorted(found)
+    # No commit holds anything of our own folder; `copy_session_files` brings those.
+    return sorted(path for path in found if not path.startswith(f"{FOLDER}/"))
 
 
 def stamps(root: Path, paths: Iterable[str]) -> dict[str, str]:
     """A script that is missing has no stamp: the user may merely be on another branch."""
     return {path: _stamp(root / path) for path in paths if (root / path).exists()}
+
+
+def _judging(settings: Settings) -> tuple[str, ...]:
+    return settings.command, settings.checks, settings.holdout, settings.screen
 
 
 def _executed(root: Path, settings: Settings, command: str) -> list[str]:

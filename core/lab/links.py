@@ -1,10 +1,12 @@
 """Data that is linked into the trees. Environments and build output must never be."""
 
 import posixpath
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from provenloop.core.errors import UsageError
+from provenloop.core.workspace import FOLDER
 
 _PER_TREE = "Drop the link, and give each tree its own with {}."
 
@@ -38,6 +40,14 @@ def check_links(root: Path, links: Sequence[str]) -> None:
 def make_links(root: Path, tree: Path, links: Sequence[str]) -> list[str]:
     """Returns the symbolic links that stand for the data, relative to the tree."""
     return [str(made.relative_to(tree)) for link in links for made in _link(root / link, tree / link)]
+
+
+def copy_session_files(root: Path, tree: Path, carried: Sequence[str]) -> None:
+    """Copies, since a script that resolved a link to itself would find the checkout."""
+    for path in carried:
+        if path.startswith(f"{FOLDER}/") and tree != root and (root / path).is_file():
+            (tree / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(root / path, tree / path)
 
 
 def _link(source: Path, place: Path) -> Iterator[Path]:

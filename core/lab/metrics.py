@@ -30,10 +30,17 @@ class Printed:
     """The primary metric's earlier values."""
     problem: str | None
     """Why the primary metric is missing, in words that follow the command's name."""
+    stride: int = 1
+    """The curve holds one in so many of them."""
 
 
-def read_metrics(blocks: Iterable[str], primary: str, *, regex: str = "", others: Sequence[str] = ()) -> Printed:
-    """`METRIC name=number` lines; failing those, `name: number` for the primary metric and for `others`."""
+def read_metrics(
+    blocks: Iterable[str], primary: str, *, regex: str = "", others: Sequence[str] = (), stride: int | None = None
+) -> Printed:
+    """`METRIC name=number` lines; failing those, `name: number` for the primary metric and for `others`.
+
+    A `stride` is given for a command that still runs, so that its curve lines up with those of whole runs.
+    """
     spelling = {_normal(name): name for name in (primary, *others)}
     declared: dict[str, list[str]] = defaultdict(list)
     at_line_start: dict[str, list[str]] = defaultdict(list)
@@ -56,7 +63,10 @@ def read_metrics(blocks: Iterable[str], primary: str, *, regex: str = "", others
     last = {name: parse_number(values[-1]) for name, values in found.items() if values}
     metrics = {name: value for name, value in last.items() if value is not None and math.isfinite(value)}
     printed = found.get(primary, [])
-    return Printed(metrics, _curve(printed[:-1]), None if primary in metrics else _problem(primary, printed))
+    earlier = printed if stride else printed[:-1]
+    stride = stride or max(1, math.ceil(len(earlier) / CURVE_POINTS))
+    problem = None if primary in metrics else _problem(primary, printed)
+    return Printed(metrics, _curve(earlier[::stride]), problem, stride)
 
 
 def parse_number(text: str) -> float | None:
@@ -96,7 +106,7 @@ def _captured(match: re.Match[str]) -> str:
 
 
 def _curve(printed: list[str]) -> tuple[float, ...]:
-    values = map(parse_number, printed[:: max(1, math.ceil(len(printed) / CURVE_POINTS))])
+    values = map(parse_number, printed)
     return tuple(value for value in values if value is not None and math.isfinite(value))
 
 

@@ -11,14 +11,15 @@ _KEPT_HEAD, _KEPT_TAIL = 2**16, 3 * 2**16
 _BLOCK = 2**22
 
 
-def blocks(log: Path) -> Iterator[str]:
+def blocks(log: Path, *, whole_lines: bool = False) -> Iterator[str]:
     """The whole output as plain text, in pieces that end at line ends. A redrawn line counts as a new one."""
     with log.open("rb") as file:
         rest = b""
         while data := file.read(_BLOCK):
             lines, _, rest = (rest[-_BLOCK:] + data).replace(b"\r", b"\n").rpartition(b"\n")
             yield plain(lines.decode(errors="replace"))
-        yield plain(rest.decode(errors="replace"))
+        if not whole_lines:
+            yield plain(rest.decode(errors="replace"))
 
 
 def tail(log: Path, lines: int = TAIL_LINES) -> str:

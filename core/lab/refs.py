@@ -26,8 +26,9 @@ def choose_branch(git: Git, goal: str, today: date) -> tuple[str, str | None]:
     return name, f"A branch named {PREFIX if PREFIX in taken else usual} exists, so keeps go to {name}."
 
 
-def hold(git: Git, session: str, name: str, commit: str) -> None:
-    git("update-ref", f"refs/provenloop/{session}/{name}", commit)
+def hold(git: Git, session: str, name: str, commit: str) -> str:
+    git("update-ref", ref := f"refs/provenloop/{session}/{name}", commit)
+    return ref
 
 
 def release(git: Git, session: str, name: str) -> None:

@@ -2,12 +2,13 @@
 
 import contextlib
 import json
+import os
 import select
 import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
@@ -63,7 +64,8 @@ class Runner(Protocol):
 class LocalRunner:
     """Keeps one supervisor alive between jobs, since starting it costs more than a short run."""
 
-    def __init__(self) -> None:
+    def __init__(self, cores: Sequence[int] = ()) -> None:
+        self._cores = cores
         self._supervisor: subprocess.Popen[bytes] | None = None
 
     def run(self, job: Job, tick: Callable[[], None]) -> Exit:
@@ -122,4 +124,6 @@ class LocalRunner:
                 stdout=subprocess.PIPE,
                 start_new_session=True,
             )
+            if self._cores:
+                os.sched_setaffinity(self._supervisor.pid, self._cores)
         return self._supervisor

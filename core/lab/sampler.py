@@ -4,11 +4,12 @@ the right commit."""
 import random
 import time
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from provenloop.core.journal.values import COUNTED, Purpose, Run, Segment
-from provenloop.core.lab.bench import Bench, CommandFailedError, fresh_seed
-from provenloop.core.lab.tree import Tree
+from provenloop.core.lab.bench import CommandFailedError, fresh_seed
+from provenloop.core.lab.patience import HopelessError, Patience
+from provenloop.core.lab.station import Place, Station
 from provenloop.core.lab.verdict.values import Effect, Pair
 
 ATTEMPTS = 3
@@ -16,6 +17,7 @@ ATTEMPTS = 3
 SWAP_BEFORE = (2, 6, 14)
 DISTURBING_SHARE, DISTURBING_SECONDS = 0.2, 0.03
 SUSPENSION_SECONDS = 5.0
+_PREFIXES: dict[Purpose, str] = {"total": "the total, ", "review": "measuring again, "}
 
 
 class Overseer(Protocol):
@@ -47,7 +49,7 @@ class LimitBreachedError(Exception):
 class PairedSampler:
     def __init__(
         self,
-        bench: Bench,
+        bench: Station[Any],
         overseer: Overseer,
         segment: Segment,
         best: str,
@@ -55,6 +57,8 @@ class PairedSampler:
         *,
         anchor: str = "",
         purpose: Purpose = "pair",
+        patience: Patience | None = None,
+        pairs_drawn: int = 0,
     ) -> None:
         self.runs: list[Run] = []
         """The counted ones."""
@@ -63,14 +67,17 @@ class PairedSampler:
         self._segment = segment
         self._purpose = purpose
         self._best, self._candidate, self._anchor = best, candidate, anchor
-        self._reference_tree, self.candidate_tree = bench.sides(best, candidate)
+        self._reference_tree, self._candidate_tree = bench.sides(best, candidate)
         self._screen_seed = fresh_seed()
-        self._pairs = 0
+        self._patience = patience
+        self._pairs = pairs_drawn
         self._evidence = ""
 
-    def candidate(self) -> float:
-        seed = fresh_seed() if self.runs else self._screen_seed
-        return self._measure([self._candidate], "screen", seed, "screening")[self._candidate]
+    def candidate(self, seed: int | None = None) -> float:
+        self._screen_seed = fresh_seed() if seed is None else seed
+        done = sum(run.commit == self._candidate for run in self.runs)
+        label = f"run {done + 1}{self._evidence}" if done else "screening"
+        return self._measure([self._candidate], "screen", self._screen_seed, label)[self._candidate]
 
     def best(self) -> float:
         return self._measure([self._best], "reference", self._screen_seed, "running the best commit")[self._best]
@@ -83,6 +90,28 @@ class PairedSampler:
 
     def report(self, pairs: int, bayes_factor: float, effect: Effect) -> None:
         self._evidence = f"; so far {self._bench.settings.describe(effect)}"
+
+    def cheap_pair(self) -> Pair:
+        """A pair of the screening command."""
+        order = random.sample([self._best, self._candidate], 2)
+        values = self._measure(order, "cheap", fresh_seed(), "the screening command")
+        return values[self._best], values[self._candidate]
+
+    def before_keep(self) -> None:
+        """Called once a gain is proven. With one station, the best commit cannot have moved meanwhile."""
+
+    def rewritten(self) -> list[str]:
+        """The tracked files that the candidate's runs changed, and the best commit's did not."""
+        self._bench.prepare(self._candidate_tree, self._candidate)
+        seen = self._reference_tree.rewritten | self._candidate_tree.rewritten
+        return sorted(path for commit, path in seen if commit == self._candidate and (self._best, path) not in seen)
+
+    def check(self) -> None:
+        self._bench.check(self._candidate_tree, self._candidate)
+
+    def run_holdout(self) -> None:
+        """For a holdout that prints no metric, and can only fail."""
+        self._bench.holdout(self._candidate_tree, self._candidate, fresh_seed(), self._bench.settings.metric)
 
     def holdout_pair(self, metric: str) -> Pair:
         self._overseer.gate()
@@ -99,10 +128,11 @@ class PairedSampler:
 
     def _pair(self, reference: str) -> Pair:
         if self._pairs in SWAP_BEFORE and self._bench.settings.noise == "timing":
-            self._reference_tree, self.candidate_tree = self.candidate_tree, self._reference_tree
+            self._reference_tree, self._candidate_tree = self._candidate_tree, self._reference_tree
         self._pairs += 1
         order = random.sample([reference, self._candidate], 2)
-        values = self._measure(order, self._purpose, fresh_seed(), f"pair {self._pairs}{self._evidence}")
+        label = f"{_PREFIXES.get(self._purpose, '')}pair {self._pairs}{self._evidence}"
+        values = self._measure(order, self._purpose, fresh_seed(), label)
         return values[reference], values[self._candidate]
 
     def _measure(self, commits: Sequence[str], purpose: Purpose, seed: int, label: str) -> dict[str, float]:
@@ -116,14 +146,14 @@ class PairedSampler:
                 if failures < ATTEMPTS and not self._tree_for(failure.commit).exists:
                     continue  # Someone cleared the cache folder. Only a commit that keeps losing its tree is to blame.
                 # A full disk or a flaky test would fail the best commit too, and is not the candidate's fault.
-                shared = self._failure_of_best(seed) if failure.commit == self._candidate else failure
+                shared = self._failure_of_best(purpose, seed) if failure.commit == self._candidate else failure
                 if shared is None:
                     raise
                 if failures == ATTEMPTS:
                     raise BestFailedError(shared) from None
                 continue
             if runs:
-                self._check_pinned(runs)
+                self._check_pinned([run for run in runs if run.purpose != "cheap"])
                 return {run.commit: run.value for run in runs if run.value is not None}
             if (disturbances := disturbances + 1) > 1:
                 self._overseer.await_quiet()
@@ -131,9 +161,12 @@ class PairedSampler:
     def _run_together(self, commits: Sequence[str], purpose: Purpose, seed: int, label: str) -> list[Run]:
         """These runs count together or not at all: none are returned if one was disturbed."""
         for commit in commits:
-            self._get_ready(commit, seed)
+            if self._bench.settings.measure == "trees":
+                self._get_ready(commit, purpose, seed)
         runs: list[Run] = []
         for commit in commits:
+            if self._bench.settings.measure == "checkout":  # It holds one commit at a time.
+                self._get_ready(commit, purpose, seed)
             load, asleep = self._overseer.neighbour_cpu(), _seconds_asleep()
             run = self._run(commit, purpose, seed, label)
             load = self._overseer.neighbour_cpu() - load
@@ -150,18 +183,19 @@ class PairedSampler:
             self._record(run)
         return runs
 
-    def _get_ready(self, commit: str, seed: int) -> None:
+    def _get_ready(self, commit: str, purpose: Purpose, seed: int) -> None:
         tree = self._tree_for(commit)
         self._bench.prepare(tree, commit)
-        if self._segment.baseline.warmup and not tree.warm:
+        if self._segment.baseline.warmup and not tree.warm and purpose != "cheap":
             self._record(run := self._run(commit, "warmup", seed, "warming up"))
             _raise_if_failed(run)
             self._bench.prepare(tree, commit)
 
-    def _failure_of_best(self, seed: int) -> CommandFailedError | None:
+    def _failure_of_best(self, purpose: Purpose, seed: int) -> CommandFailedError | None:
+        purpose = "cheap" if purpose == "cheap" else "control"
         try:
             self._bench.prepare(self._reference_tree, self._best)
-            self._record(run := self._run(self._best, "control", seed, "checking that the best commit still runs"))
+            self._record(run := self._run(self._best, purpose, seed, "checking that the best commit still runs"))
             _raise_if_failed(run)
         except CommandFailedError as failure:
             return failure
@@ -177,15 +211,18 @@ class PairedSampler:
 
     def _run(self, commit: str, purpose: Purpose, seed: int, label: str) -> Run:
         timeout = self._bench.settings.timeout or self._segment.baseline.timeout
-        return self._bench.measure(self._tree_for(commit), purpose, seed, timeout, label)
+        is_first = commit == self._candidate and purpose in COUNTED and not self.runs
+        patience = self._patience if is_first else None
+        return self._bench.measure(self._tree_for(commit), purpose, seed, timeout, label, patience)
 
     def _record(self, run: Run) -> None:
         self._overseer.record(run)
         if run.purpose in (*COUNTED, self._purpose):
             self.runs.append(run)
 
-    def _tree_for(self, commit: str) -> Tree:
-        return self.candidate_tree if commit == self._candidate else self._reference_tree
+    def _tree_for(self, commit: str) -> Place:
+        tree: Place = self._candidate_tree if commit == self._candidate else self._reference_tree
+        return tree
 
 
 def _seconds_asleep() -> float:
@@ -194,5 +231,7 @@ def _seconds_asleep() -> float:
 
 
 def _raise_if_failed(run: Run) -> None:
+    if run.stopped_early:
+        raise HopelessError(run.failure)
     if run.failure:
         raise CommandFailedError(run.failure, run.commit, run.log)

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import shutil
+import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Literal
@@ -13,9 +14,10 @@ import msgspec
 from provenloop.core.files import write_atomically
 from provenloop.core.keys import without_model_keys
 from provenloop.core.lab.git import REPOSITORY_VARIABLES, Git, GitError
-from provenloop.core.lab.links import make_links
+from provenloop.core.lab.links import copy_session_files, make_links
 from provenloop.core.lab.submodules import place_submodules
 from provenloop.core.settings import Settings
+from provenloop.core.workspace import FOLDER
 
 LOCK_FILE = re.compile(
     r"(.*/)?(.*\.lockb?|.*-lock\.(json|yaml)|pylock.*\.toml|go\.(mod|sum)|(requirements|constraints).*\.txt"
@@ -23,6 +25,8 @@ LOCK_FILE = re.compile(
 )
 # Each names a folder of environments or build output that the trees would otherwise share.
 _SHARED_FOLDERS = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "UV_PROJECT_ENVIRONMENT", "PYTHONPYCACHEPREFIX")
+# git trips over a worktree that another git is still making.
+_REGISTRY = threading.Lock()
 
 Stage = Literal["setup", "build"]
 
@@ -40,6 +44,7 @@ class _Notes(msgspec.Struct):
 
 class Tree:
     def __init__(self, repository: Git, path: Path, settings: Settings) -> None:
+        self.name = path.name
         self.path = path
         self.git = Git(path)
         self.links: list[str] = []
@@ -113,7 +118,8 @@ class Tree:
         for folder in (self._own, self.path):
             shutil.rmtree(folder, ignore_errors=True)
         # Not `worktree prune`, which would also forget the user's worktrees on unmounted disks.
-        self._repository.succeeds("worktree", "remove", "--force", "--force", str(self.path))
+        with _REGISTRY:
+            self._repository.succeeds("worktree", "remove", "--force", "--force", str(self.path))
 
     def drop_bytecode(self, paths: Iterable[str]) -> None:
         """Python trusts a cache if size and time in whole seconds match, which a quick switch can fake."""
@@ -131,8 +137,10 @@ class Tree:
             # Missing, or broken by a run or a stale lock. Nothing in it is the user's, so start afresh.
             self.remove()
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._repository("worktree", "add", "--force", "--force", "--detach", str(self.path), commit)
+            with _REGISTRY:
+                self._repository("worktree", "add", "--force", "--force", "--detach", str(self.path), commit)
         place_submodules(self._repository.folder, self.path)
+        copy_session_files(self._repository.folder, self.path, self._settings.carry)
         self.links = make_links(self._repository.folder, self.path, self._settings.link)
         self._save(commit=commit)
 
@@ -160,7 +168,8 @@ class Tree:
             self.git("checkout-index", "--force", "--index", "-z", "--stdin", stdin=listing)
 
     def _modified(self) -> list[str]:
-        return self.git.paths("diff-files", "--name-only", "--ignore-submodules")
+        modified = self.git.paths("diff-files", "--name-only", "--ignore-submodules")
+        return [path for path in modified if not path.startswith(f"{FOLDER}/")]
 
     def _untracked(self) -> list[str]:
         return self.git.paths("ls-files", "--others", "--exclude-standard", "--directory", "--no-empty-directory")

@@ -53,7 +53,7 @@ def test_from_a_question_through_the_literature_to_a_proven_claim(project, monke
     assert project.json("vkf", "validate", "--profile", 2)["summary"]["ERROR"] == 0
 
 
-def test_a_stall_combines_proven_claims_and_holds_a_tournament(project):
+def test_proven_claims_are_combined_at_once_and_a_stall_holds_a_tournament(project):
     project.commit({"bench.sh": 'echo "METRIC size=$(( 100 - $(ls | grep -c gain) ))"\n'})
     project.init()
     parents = []
@@ -61,10 +61,12 @@ def test_a_stall_combines_proven_claims_and_holds_a_tournament(project):
         new = api.NewClaim(title=title, assertion=f"{title} to shrink it.", mechanism=mechanism, context="shrink size")
         parents.append(project.knowledge.remember(new).id)
         project.attempt({f"gain{len(parents)}": "x\n"}, claim=parents[-1])
+    for number in range(6):
+        project.knowledge.remember(api.NewClaim(title=f"Guess {number}", assertion="Who knows?", expected_value=0.1))
 
     project.run(agent_command="echo $$ > other", max_experiments=6, overlap="off")
 
-    derived = project.knowledge.claim(project.session.log()[-1].claim)
+    derived = project.knowledge.claim(project.session.log()[2].claim)
     assert sorted(derived.derived_from) == sorted(parents)
     assert any("The tournament picks" in event["text"] for event in project.events("Noted"))
 

@@ -1,0 +1,87 @@
+"""One long session: does an experiment cost more at the end than at the start, and how soon does it resume?
+
+Run with `python -m benchmark.soak [EXPERIMENTS]`. A shell command drafts; one change in fifty is a gain.
+"""
+
+import sys
+import time
+from typing import Any
+
+import psutil
+
+from benchmark.scratch import make_repository, save_result, scratch_folder
+from benchmark.tables import table
+from provenloop.core import api
+
+EXPERIMENTS = 10_000
+BENCH = 'read size < size; echo "METRIC size=$size"\n'
+AGENT = (
+    "echo $$ $RANDOM > note; read size < size; "
+    "if (( RANDOM % 50 )); then echo Another note; else echo $(( size - 1 )) > size; echo A gain; fi"
+)
+
+
+class _Meter(api.Progress):
+    def __init__(self) -> None:
+        self.samples: list[tuple[float, float, float]] = []
+        self._process = psutil.Process()
+
+    def line(self, line: api.Line) -> None:
+        if " keep: " in line.text or " discard: " in line.text:
+            cpu = sum(self._process.cpu_times()[:4])
+            self.samples.append((time.monotonic(), cpu, self._process.memory_info().rss / 2**20))
+            if len(self.samples) % 500 == 0:
+                print(len(self.samples), self.stretch(len(self.samples) - 500, len(self.samples)), flush=True)
+
+    def stretch(self, first: int, last: int) -> dict[str, float]:
+        (began, cpu_before, _), (ended, cpu_after, megabytes) = self.samples[first], self.samples[last - 1]
+        each = 1000 / (last - 1 - first)
+        return {"ms": (ended - began) * each, "cpu_ms": (cpu_after - cpu_before) * each, "megabytes": megabytes}
+
+
+def seconds_to_resume(session: api.Session) -> float:
+    """From starting the program to the first experiment of the next run being opened."""
+    command = ["-m", "provenloop", "run", "-C", str(session.root), "--agent-command", AGENT, "--max-experiments", "1"]
+    started = time.monotonic()
+    with psutil.Popen([sys.executable, *command], stdout=-1, text=True) as engine:
+        opened = next(time.monotonic() for line in engine.stdout if "#" in line)
+        engine.communicate()
+    return opened - started
+
+
+def soak(experiments: int) -> dict[str, Any]:
+    with scratch_folder() as folder:
+        make_repository(folder / "repository", {"bench.sh": BENCH, "size": "1000000\n", "note": "\n"})
+        session, meter = api.Session(folder / "repository"), _Meter()
+        session.init(
+            {"goal": "Last", "command": "sh bench.sh", "metric": "size", "direction": "lower", "noise": "none"}
+        )
+        session.run(api.Plan(agent_command=AGENT, budget=api.Budget(max_experiments=experiments)), progress=meter)
+        window = experiments // 20
+        return {
+            "experiments": len(meter.samples),
+            "window": window,
+            "start": meter.stretch(0, window),
+            "end": meter.stretch(len(meter.samples) - window, len(meter.samples)),
+            "resume_seconds": seconds_to_resume(session),
+        }
+
+
+def section(results: dict[str, Any]) -> str:
+    start, end = results["start"], results["end"]
+    names = {"ms": "ms an experiment", "cpu_ms": "of which CPU, engine and git", "megabytes": "MB in use"}
+    rows = ({"name": names[key], "start": start[key], "end": end[key], "ratio": end[key] / start[key]} for key in names)
+    head = (
+        f"{results['experiments']:,} experiments",
+        f"First {results['window']}",
+        f"Last {results['window']}",
+        "Ratio",
+    )
+    resume = f"The next run opens its first experiment {results['resume_seconds']:.2f} s after it is started."
+    return f"{table(head, '{name} | {start:.0f} | {end:.0f} | {ratio:.2f}×', rows)}\n\n{resume}"
+
+
+if __name__ == "__main__":
+    figures = soak(int(sys.argv[1]) if sys.argv[1:] else EXPERIMENTS)
+    save_result("soak", figures)
+    print(section(figures))

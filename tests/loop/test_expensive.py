@@ -1,0 +1,87 @@
+"""Saving runs where they are dear: the cheap screen, stopping early, and the shelf."""
+
+import pytest
+
+from provenloop.core import api
+from tests.support.project import is_alive
+
+
+def purposes(project, row):
+    return [run.purpose for run in project.session.show(row.id).measurements]
+
+
+def test_the_screening_command_spares_the_real_one_and_decides_no_keep(project):
+    project.commit({"cheap": "10\n", "quick.sh": 'echo "METRIC size=$(cat cheap)"\n'})
+    project.init(screen="sh quick.sh")
+
+    behind = project.attempt({"cheap": "11\n", "value": "1\n"})
+    flattering = project.attempt({"cheap": "1\n"})
+    unseen = project.attempt({"value": "90\n"})
+
+    assert (behind.status, behind.runs, purposes(project, behind)) == ("discard", 0, ["cheap"] * 4)
+    assert (flattering.status, flattering.value) == ("discard", 100)
+    assert (unseen.status, unseen.value) == ("keep", 90)
+    assert project.attempt({"cheap": None}).reason.startswith("the screening command printed")
+    assert project.attempt({"quick.sh": "echo METRIC size=0\n"}).status == "rejected"
+
+
+def test_init_refuses_a_screening_command_without_the_metric(project):
+    with pytest.raises(api.UsageError, match="screening command printed no value"):
+        project.init(screen="true")
+
+
+def test_a_run_that_can_no_longer_win_on_time_is_stopped(project):
+    pid = project.outside / "pid"
+    project.commit({"wait": "0.05\n"})
+    project.init(command=f"echo $$ > {pid}; sleep $(cat wait)", metric="wall_time", noise="timing", early_stop="on")
+
+    row = project.attempt({"wait": "600\n"})
+
+    assert (row.status, row.verdict, row.value) == ("discard", "inconclusive", None)
+    assert row.reason.startswith("stopped early") and not is_alive(int(pid.read_text()))
+
+
+CURVE = """value=$(cat value); for step in $(seq 250 -1 1); do
+    echo "loss: $(( value + step ))"; if [ -e hangs -a $step = 20 ]; then sleep $(cat hangs); fi
+done"""
+
+
+@pytest.mark.parametrize(
+    ("value", "wait", "early_stop", "outcome"),
+    [(900, 600, "on", "stopped early"), (90, 0.3, "on", "gain"), (900, 0.3, "auto", "no clear gain")],
+)
+def test_a_curve_far_behind_the_best_commits_is_stopped(project, value, wait, early_stop, outcome):
+    project.init(command=CURVE, metric="loss", early_stop=early_stop)
+    assert outcome in project.attempt({"value": f"{value}\n", "hangs": f"{wait}\n"}).reason
+
+
+# Gains of 10 each, against a min_effect of 25; the noise of 0 or 1 follows the seed.
+SMALL_GAINS = 'echo "METRIC size=$(( 1000 - 10 * $(ls | grep -c gain) + PROVENLOOP_SEED % 2 ))"'
+
+
+def test_near_misses_are_proven_together_and_their_rows_stay_as_they_were(project):
+    project.init(command=SMALL_GAINS, noise="timing", min_effect=25, shelf="on")
+    for name in ("1-gain", "2-gain", "3-gain", "4-gain"):
+        project.patch(name, {name: "x\n"})
+    project.patch("5-conflicting", {"1-gain": "y\n"})
+
+    project.run()
+
+    *members, bundle = project.session.log()
+    assert [row.status for row in members] == ["discard"] * 5
+    assert (bundle.title, bundle.status, round(bundle.effect.estimate, -1)) == ("Bundle of #1, #2, #3, #4", "keep", -40)
+    project.run()
+    assert len(project.session.log()) == 6 and not project.session.audit()
+    delivery = project.session.finalize()
+    assert [branch.experiments for branch in delivery.branches] == [(1,), (2,), (3,), (4,)] and delivery.proven
+
+
+def test_by_default_patches_are_not_bundled_and_an_agents_drafts_are(project):
+    project.init(command=SMALL_GAINS, noise="timing", min_effect=25)
+    for name in ("1-gain", "2-gain", "3-gain"):
+        project.patch(name, {name: "x\n"})
+    project.run()
+    assert project.statuses() == ["discard"] * 3
+
+    project.run(agent_command='echo x > "gain-$$-$RANDOM"', max_experiments=12, target=980)
+    assert [row.title[:9] for row in project.session.log() if row.status == "keep"] == ["Bundle of"]
