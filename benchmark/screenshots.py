@@ -16,7 +16,7 @@ from provenloop.core import api
 from provenloop.tui.app import Console
 
 FOLDER = Path(__file__).resolve().parent.parent / "screenshots"
-LARGE, SMALL = (150, 44), (80, 24)
+LARGE, SMALL = (160, 44), (80, 24)
 PATIENCE_SECONDS = 600
 
 
@@ -44,7 +44,7 @@ class Photographer:
 
 
 def _is_well_under_way(overview: api.Overview) -> bool:
-    has_evidence = any(not trial.row.status and len(trial.runs) >= 5 for trial in overview.activity.trials)
+    has_evidence = any(not trial.row.status and len(trial.runs) >= 2 for trial in overview.activity.trials)
     return (len(overview.experiments) >= 6 and has_evidence) or not overview.alive
 
 

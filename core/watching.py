@@ -150,15 +150,19 @@ class _JournalWatch:
 
     def _trials(self, shown: Sequence[Experiment]) -> tuple[Trial, ...]:
         """The state keeps no raw runs, so they are taken from the lines that are new since the last call."""
-        runs = self._runs = {experiment.id: self._runs.get(experiment.id, ()) for experiment in shown}
-        self._runs_read_to = max(self._runs_read_to, min((e.offset for e in shown), default=self._reader.offset))
+        # By offset: an experiment that starts over keeps its number, but not its runs.
+        starts = {experiment.id: experiment.offset for experiment in shown}
+        runs = self._runs = {start: self._runs.get(start, ()) for start in starts.values()}
+        self._runs_read_to = max(self._runs_read_to, min(runs, default=self._reader.offset))
         for entry, size in entries(self._workspace.journal, self._runs_read_to):
             if self._runs_read_to >= self._reader.offset:
                 break
+            if isinstance(event := entry.event, events.RunMeasured):
+                start = starts.get(event.experiment or 0)
+                if start is not None and start < self._runs_read_to:
+                    runs[start] += (event.run,)
             self._runs_read_to += size
-            if isinstance(event := entry.event, events.RunMeasured) and event.experiment in runs:
-                runs[event.experiment] += (event.run,)
-        return tuple(Trial(row_of(e), runs[e.id], self._by_seed(e.draft.base)) for e in shown)
+        return tuple(Trial(row_of(e), runs[e.offset], self._by_seed(e.draft.base)) for e in shown)
 
     def _by_seed(self, commit: str) -> dict[int, float]:
         return {r.seed: r.value for r in self.state.readings if r.commit == commit and r.seed is not None}

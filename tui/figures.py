@@ -15,10 +15,11 @@ class Figures:
 
     def value(self, number: float) -> str:
         is_extreme = self._decimals > _MOST_DECIMALS or abs(number) >= 1e9
-        return (api.number(number) if is_extreme else f"{number:,.{self._decimals}f}").replace("-", "−")
+        return (api.number(number) if is_extreme else f"{number:z,.{self._decimals}f}").replace("-", "−")
 
     def change(self, number: float) -> str:
-        return f"{'+' if number > 0 else ''}{self.value(number + 0.0)}"
+        text = self.value(number + 0.0)
+        return f"+{text}" if number > 0 and text.strip("0.") else text
 
 
 def _decimals_for(number: float, digits: int) -> int:

@@ -70,7 +70,7 @@ async def test_several_open_experiments_each_show_their_evidence(live):
         return events.RunMeasured(7, recorded.run(commit, "pair", seed, value))
 
     def kept(number, value):
-        return events.ExperimentDecided(number, "Kept", Decision(status="keep", reason="", value=value, commit=base))
+        return events.ExperimentDecided(number, "Kept", Decision(status="keep", reason="", value=value, commit="k"))
 
     async with Console(live).run_test(size=(160, 50)) as pilot:
         await sees(pilot, "Evidence · #6")
@@ -82,6 +82,9 @@ async def test_several_open_experiments_each_show_their_evidence(live):
         alone = events.RunMeasured(7, recorded.run("c", "screen", 3, 60))
         recorded.append(live.root, alone)
         await sees(pilot, "−4.20")  # against the best commit's earlier run on that seed
+        recorded.append(live.root, measured("c", 4, 1), opened(7, "Anew"), measured("c", 5, 61))
+        await sees(pilot, "Evidence · #7 Anew", "61.00")
+        assert [run.seed for run in pilot.app.overview.activity.trials[0].runs] == [5]
         overview = pilot.app.overview
         assert plot.Series.of(overview, overview.experiments, "ms").steps[-2:] == [(8, 60), (8, 50)]
 

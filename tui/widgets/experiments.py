@@ -10,7 +10,7 @@ from provenloop.tui.look import MUTED, WARY, mark, outcome
 from provenloop.tui.phrases import BLANK, experiment_words, fit, join, line
 from provenloop.tui.widgets.rows import Rows
 
-_WITH_WORDS, _WITH_INTERVAL, _WITH_METRICS, _WITH_REASON = 70, 110, 140, 180
+_WITH_WORDS, _WITH_INTERVAL, _WITH_METRICS, _WITH_REASON = 70, 106, 140, 180
 _MOST_METRICS = 3
 
 
