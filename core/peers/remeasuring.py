@@ -103,7 +103,7 @@ class Remeasurer:
         before, after = self._with_harness(base), self._with_harness(commit)
         if before == after:
             return None
-        self._engine.journal.note("Measuring the last keep against the start, on fresh pairs.")
+        self._engine.journal.note("Measuring the keeps together, on fresh pairs.")
         pairs = TOTAL_PAIRS if self._segment.baseline.seconds < SLOW_SECONDS else TOTAL_PAIRS_WHEN_SLOW
         try:
             effect = total(
