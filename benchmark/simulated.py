@@ -12,11 +12,14 @@ from dataclasses import dataclass
 from itertools import count, pairwise
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from benchmark.datasets import DATA
 from provenloop.core.engine.desk import DRAFTS_AHEAD
 from provenloop.core.lab.verdict.rule import judge
 from provenloop.core.lab.verdict.values import HISTORY, Effect, Judgement, Pair, Reading, Rule, Trial
 
-NOISE_FOLDER = Path(__file__).resolve().parents[2] / "shared/data/noise"
+NOISE_FOLDER = DATA / "noise"
 
 PAIRS = Rule("lower")
 SEEDED = Rule("lower", noise="seed")
@@ -94,11 +97,12 @@ class Lab:
     def attempt(self, change: Change, *, bundle: bool = False) -> Judgement:
         """Judges the change, and makes it the best commit if it is kept."""
         self._experiment, self._change = self._experiment + 1, change
-        trial = Trial(self._experiment, self._best, bundle=bundle)
+        trial, first = Trial(self._experiment, self._best, bundle=bundle), len(self._history)
         judgement = judge(self, self._rule, trial, self._history[-HISTORY:])
         if judgement.keep:
             self._best = str(self._experiment)
             self.gain += change.gain
+            self._history[first:] = [replace(reading, of_best=True) for reading in self._history[first:]]
         return judgement
 
     def candidate(self, seed: int | None = None) -> float:

@@ -6,13 +6,13 @@ a mixture over a few sizes around the session's noise. The mean is zero, or half
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain
 
 from msgspec import Struct
 
 from provenloop.core.lab.verdict import student
-from provenloop.core.lab.verdict.noise import spread
-from provenloop.core.lab.verdict.scale import Scale, mean_and_squares
+from provenloop.core.lab.verdict.noise import Repeats
+from provenloop.core.lab.verdict.scale import mean_and_squares
 from provenloop.core.lab.verdict.values import Effect, Noise, Pair, Rule
 
 EFFECT_WIDTH = 2.0  # of the prior on the gain, in deviations of a pair's difference
@@ -48,29 +48,24 @@ class _Fit(Struct, frozen=True):
     prior_squares: float
 
 
-def weigh(
-    pairs: Sequence[Pair], repeated: Sequence[Pair], rule: Rule, *, beyond: float = 0.0, harm: bool = False
-) -> Evidence:
-    """The evidence for a gain (or harm) of more than `beyond`, in the metric's unit.
-
-    `repeated` holds the session's successive runs of one commit.
-    """
-    scale = Scale.fitting([value for runs in (*pairs, *repeated) for value in runs], rule)
+def weigh(pairs: Sequence[Pair], repeated: Repeats, rule: Rule, *, beyond: float = 0.0, harm: bool = False) -> Evidence:
+    """The evidence for a gain (or harm) of more than `beyond`, in the metric's unit."""
+    scale = repeated.scale(rule, chain.from_iterable(pairs))
     reference = scale.reference(pairs)
     mean, squares = mean_and_squares([scale.gain(*pair) for pair in pairs])
     side = -1 if harm else 1
     excess = side * (mean - scale.gain_of(side * beyond, reference))
 
-    rounding = _rounding_variance(pairs, repeated, scale)
-    variance = 2 * spread(repeated, scale) ** 2
+    rounding = repeated.rounding_variance(pairs, scale)
+    variance = 2 * repeated.spread(scale) ** 2
     # Equal past runs say nothing about how large the noise is once it shows.
-    freedom = PRIOR_FREEDOM if rounding else min(PRIOR_FREEDOM, len(repeated)) if variance else 0
+    freedom = PRIOR_FREEDOM if rounding else min(PRIOR_FREEDOM, len(repeated.pairs)) if variance else 0
     fits = []
     for size, weight in NOISE_SIZES[rule.noise] if freedom else ((1.0, 1.0),):
         prior_squares = freedom * max(variance * size**2, rounding)
         discount = NOISY_DISCOUNT if size > 1 else 1.0
         fits.append(_fit(len(pairs), excess, squares, freedom, prior_squares, weight, discount))
-    log_factor = _log_sum([fit.gain for fit in fits]) - _log_sum([fit.no_gain for fit in fits])
+    log_factor = log_sum([fit.gain for fit in fits]) - log_sum([fit.no_gain for fit in fits])
 
     half_width = None
     if len(pairs) > 1:
@@ -102,15 +97,6 @@ def _fit(
     )
 
 
-def _rounding_variance(pairs: Sequence[Pair], repeated: Sequence[Pair], scale: Scale) -> float:
-    """The least variance to assume of a coarse clock: one on which a commit both repeats and changes."""
-    sides = zip(*pairs, strict=True)
-    steps = [abs(scale.gain(*runs)) for runs in (*repeated, *(r for side in sides for r in pairwise(side)))]
-    if 0 not in steps:
-        return 0.0
-    return min((step for step in steps if step), default=0.0) ** 2 / 3
-
-
-def _log_sum(logarithms: Sequence[float]) -> float:
+def log_sum(logarithms: Sequence[float]) -> float:
     largest = max(logarithms)
-    return largest + math.log(sum(math.exp(value - largest) for value in logarithms))
+    return largest + math.log(sum([math.exp(value - largest) for value in logarithms]))

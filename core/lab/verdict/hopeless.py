@@ -21,7 +21,7 @@ def time_limit(best_values: Sequence[float], rule: Rule) -> float | None:
     recent = best_values[-RECENT_RUNS:]
     if rule.direction != "lower" or len(recent) < 2 or min(recent) <= 0:
         return None
-    deviation = noise.spread(list(pairwise(recent)), Scale(-1, logarithmic=True, unit=1.0))
+    deviation = noise.Repeats(list(pairwise(recent))).spread(Scale(-1, logarithmic=True, unit=1.0))
     # The slack is for a machine that has slowed down, and for less code that may cost a little.
     slack = max(SLACK_FRACTION, SLACK_DEVIATIONS * deviation)
     return finite(max(recent) * (1 + slack) + noise.least_effect(rule, median(recent)))

@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from provenloop.core.lab.verdict import noise
 from provenloop.core.lab.verdict.evidence import Evidence
-from provenloop.core.lab.verdict.scale import paired_effect
+from provenloop.core.lab.verdict.scale import finite, paired_effect
 from provenloop.core.lab.verdict.screen import Screen, exceeds, screen
+from provenloop.core.lab.verdict.seeded import SeedSeries, can_pool
 from provenloop.core.lab.verdict.series import Series
 from provenloop.core.lab.verdict.values import Effect, Judgement, Pair, Reading, Rule, Sampler, Trial, Verdict
 from provenloop.core.text import counted
@@ -16,6 +17,7 @@ CLEAR_LOSS = 1.0  # deviations of the screening run
 SIMPLER_LINES = 5
 SIMPLER_DEVIATIONS = 2.0
 SIMPLER_FRACTION = 0.01
+_NO_NOISE = noise.Repeats()
 
 
 def judge(sampler: Sampler, rule: Rule, trial: Trial, history: Sequence[Reading]) -> Judgement:
@@ -66,7 +68,7 @@ class _Hearing:
     def __init__(self, sampler: Sampler, rule: Rule, trial: Trial, history: Sequence[Reading]) -> None:
         self.sampler, self.rule, self.trial, self.history = sampler, rule, trial, history
         self.removed = trial.lines_removed - trial.lines_added
-        self.repeated = noise.repeats(history)
+        self.repeated = _NO_NOISE if rule.rigor == "quick" else noise.repeats(history)
         self.against_best = Series(sampler.pair, rule, self.repeated, self._report)
         self.against_anchor = Series(sampler.anchor_pair, rule, self.repeated, self._report)
 
@@ -74,12 +76,13 @@ class _Hearing:
         if self.rule.rigor == "quick":
             return self._by_one_run()
         if self.rule.noise == "seed":
-            # Nothing drifts and a shared seed cancels noise, so the first pair is the best screen there is.
-            return self.by_pairs(None)
-        seen = {reading.value for reading in self.history if reading.commit == self.trial.best}
-        if self.rule.noise == "none" and len(seen) <= 1:
+            pools = can_pool(self.history, self.trial.best, self.repeated)
+            return self._by_seeds() if pools else self.by_pairs(None)
+        if self.rule.noise == "none" and len({run.value for run in self.history if run.commit == self.trial.best}) <= 1:
             return self._by_repeat() or self.by_pairs(None)
-        return self.by_pairs(screen(self.sampler, self.rule, self.trial.best, self.history, self._required))
+        return self.by_pairs(
+            screen(self.sampler, self.rule, self.trial.best, self.history, self.repeated, self._required)
+        )
 
     def _by_one_run(self) -> Judgement:
         runs = self._one_run()
@@ -103,12 +106,33 @@ class _Hearing:
             return None
         return self._judgement(verdict, paired_effect([runs, runs], self.rule), None, reason)
 
+    def _by_seeds(self) -> Judgement:
+        series = SeedSeries(self.sampler, self.rule, self.trial, self.history, self.repeated)
+        if not (first := series.screen()).promising:
+            return self.by_pairs(first)
+        outcome = series.prove(self._required)
+        effect, factor = outcome.evidence.effect, outcome.evidence.bayes_factor
+        finding = "gain proven" if outcome.proven else self._no_gain(effect)
+        reason = f"{finding} on {counted(series.runs, 'seed')}"
+        if outcome.proven:
+            return Judgement("better", True, effect, series.runs, factor, reason)
+        seen = Screen((effect.reference, finite(effect.reference + effect.estimate)), promising=False)
+        return self._simpler_or_worse(seen) or Judgement("inconclusive", False, effect, series.runs, factor, reason)
+
     def by_pairs(self, first: Screen | None) -> Judgement:
         """Asks in turn: better? simpler? worse? The screen picks the questions and is no evidence."""
         if first is None or first.promising:
             outcome = self.against_best.prove(self._required)
             if outcome.proven:
                 return self._after_pairs("better", outcome.evidence, "gain proven")
+        if judgement := self._simpler_or_worse(first):
+            return judgement
+        if first and not self.against_best.pairs:
+            return self._screened_out(first.runs)
+        evidence = self.against_best.weigh(self._required)
+        return self._after_pairs("inconclusive", evidence, self._no_gain(evidence.effect))
+
+    def _simpler_or_worse(self, first: Screen | None) -> Judgement | None:
         if self.removed >= SIMPLER_LINES and not (first and self._loses(first.runs, self._margin, CLEAR_LOSS)):
             series = self.against_anchor if self.trial.anchored else self.against_best
             # Where the margin is zero, a hair's breadth lets an exact tie pass.
@@ -120,11 +144,10 @@ class _Hearing:
             outcome = self.against_best.prove(self._tolerated, harm=True)
             if outcome.proven:
                 return self._after_pairs("worse", outcome.evidence, "harm proven")
-        if first and not self.against_best.pairs:
-            return self._screened_out(first.runs)
-        evidence = self.against_best.weigh(self._required)
-        wanted = "gain beyond min_effect" if self._required(evidence.effect.reference) else "gain"
-        return self._after_pairs("inconclusive", evidence, f"no {wanted} proven")
+        return None
+
+    def _no_gain(self, effect: Effect) -> str:
+        return f"no {'gain beyond min_effect' if self._required(effect.reference) else 'gain'} proven"
 
     def _one_run(self) -> Pair:
         candidate = self.sampler.candidate()
@@ -151,7 +174,7 @@ class _Hearing:
         return max(self._tolerated(level), min(within_noise, SIMPLER_FRACTION * abs(level)))
 
     def _gains(self, runs: Pair, beyond: Callable[[float], float]) -> bool:
-        return exceeds(runs, (), self.rule, beyond(runs[0]), 0)
+        return exceeds(runs, _NO_NOISE, self.rule, beyond(runs[0]), 0)
 
     def _loses(self, runs: Pair, beyond: Callable[[float], float], deviations: float = 0) -> bool:
         return exceeds(runs, self.repeated, self.rule, beyond(runs[0]), deviations, harm=True)

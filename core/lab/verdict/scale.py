@@ -14,7 +14,7 @@ _LARGEST_EXPONENT = 709.0
 
 
 def finite(value: float) -> float:
-    return max(-sys.float_info.max, min(sys.float_info.max, value))
+    return math.copysign(sys.float_info.max, value) if math.isinf(value) else value
 
 
 def median(values: Iterable[float]) -> float:
@@ -25,8 +25,8 @@ def median(values: Iterable[float]) -> float:
 
 def mean_and_squares(values: Sequence[float]) -> tuple[float, float]:
     """The mean, and the sum of squared distances from it: exactly zero if all values are equal."""
-    mean = values[0] + math.fsum(value - values[0] for value in values) / len(values)
-    return mean, math.fsum((value - mean) ** 2 for value in values)
+    mean = values[0] + math.fsum([value - values[0] for value in values]) / len(values)
+    return mean, math.fsum([(value - mean) ** 2 for value in values])
 
 
 class Scale(Struct, frozen=True):
@@ -38,13 +38,12 @@ class Scale(Struct, frozen=True):
 
     @classmethod
     def fitting(cls, values: Sequence[float], rule: Rule) -> "Scale":
+        sign = 1 if rule.direction == "higher" else -1
+        if rule.noise == "timing" and min(values) > 0:
+            return cls(sign, logarithmic=True, unit=1.0)
         # A power of two divides without rounding, so equal differences stay equal.
-        _, exponent = math.frexp(max(map(abs, values), default=1.0))
-        return cls(
-            sign=1 if rule.direction == "higher" else -1,
-            logarithmic=rule.noise == "timing" and min(values, default=0.0) > 0,
-            unit=math.ldexp(1.0, exponent - 1),
-        )
+        _, exponent = math.frexp(max(map(abs, values)))
+        return cls(sign, logarithmic=False, unit=math.ldexp(1.0, exponent - 1))
 
     def gain(self, best: float, candidate: float) -> float:
         if not self.logarithmic:
@@ -55,6 +54,8 @@ class Scale(Struct, frozen=True):
 
     def gain_of(self, amount: float, reference: float) -> float:
         """An improvement by `amount` of the metric's unit, from `reference`, on this scale."""
+        if not amount:
+            return 0.0
         if not self.logarithmic:
             return max(-_OUT_OF_REACH, min(_OUT_OF_REACH, amount / self.unit))
         target = finite(reference + self.sign * amount)
@@ -70,7 +71,7 @@ class Scale(Struct, frozen=True):
         estimate = self.change(gain, reference)
         if half_width is None:
             return Effect(estimate, reference=reference)
-        low, high = sorted(self.change(gain + side * half_width, reference) for side in (-1, 1))
+        low, high = sorted((self.change(gain - half_width, reference), self.change(gain + half_width, reference)))
         return Effect(estimate, low, high, reference)
 
     def reference(self, pairs: Sequence[Pair]) -> float:

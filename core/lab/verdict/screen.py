@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from provenloop.core.lab.verdict import noise
-from provenloop.core.lab.verdict.scale import Scale
 from provenloop.core.lab.verdict.values import Pair, Reading, Rule, Sampler
 
 LEAD_ON_PAST_RUNS = 0.5  # in deviations
@@ -20,21 +19,25 @@ class Screen(Struct, frozen=True):
 
 
 def exceeds(
-    runs: Pair, repeated: Sequence[Pair], rule: Rule, amount: float, deviations: float, *, harm: bool = False
+    runs: Pair, repeated: noise.Repeats, rule: Rule, amount: float, deviations: float, *, harm: bool = False
 ) -> bool:
     """Whether one run gains (or loses) more than `amount` of the metric's unit plus so many deviations."""
-    scale = Scale.fitting([value for pair in (runs, *repeated) for value in pair], rule)
+    scale = repeated.scale(rule, runs)
     side = -1 if harm else 1
     excess = side * (scale.gain(*runs) - scale.gain_of(side * amount, runs[0]))
-    return excess > deviations * noise.spread(repeated, scale)
+    return excess > deviations * repeated.spread(scale)
 
 
 def screen(
-    sampler: Sampler, rule: Rule, best: str, history: Sequence[Reading], required: Callable[[float], float]
+    sampler: Sampler,
+    rule: Rule,
+    best: str,
+    history: Sequence[Reading],
+    repeated: noise.Repeats,
+    required: Callable[[float], float],
 ) -> Screen:
     """`required` gives the gain that a keep must exceed, from the best commit's level."""
     candidate = sampler.candidate()
-    repeated = noise.repeats(history)
 
     def leads(reference: float, deviations: float) -> bool:
         return exceeds((reference, candidate), repeated, rule, required(reference), deviations)
@@ -51,6 +54,10 @@ def screen(
 
 
 def _is_stale(commit: str, history: Sequence[Reading]) -> bool:
-    latest = max(at for at, reading in enumerate(history) if reading.commit == commit)
-    sat_out = {reading.experiment for reading in history[latest:]} - {history[latest].experiment}
-    return len(sat_out) >= STALE_EXPERIMENTS
+    later: set[int] = set()
+    for reading in reversed(history):
+        if reading.commit == commit:
+            later.discard(reading.experiment)
+            break
+        later.add(reading.experiment)
+    return len(later) >= STALE_EXPERIMENTS

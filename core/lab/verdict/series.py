@@ -1,10 +1,11 @@
 """The sequential test: pairs are drawn until the evidence is strong enough, too weak, or too dear."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from msgspec import Struct
 
 from provenloop.core.lab.verdict.evidence import Evidence, weigh
+from provenloop.core.lab.verdict.noise import Repeats
 from provenloop.core.lab.verdict.scale import median
 from provenloop.core.lab.verdict.values import Pair, Rigor, Rule
 
@@ -28,19 +29,22 @@ class Series:
         self,
         draw: Callable[[], Pair],
         rule: Rule,
-        repeated: Sequence[Pair] = (),
+        repeated: Repeats | None = None,
         report: Callable[[Evidence], None] = lambda _: None,
     ) -> None:
         self.pairs: list[Pair] = []
         self._draw = draw
         self._rule = rule
-        self._repeated = repeated
+        self._repeated = repeated or Repeats()
         self._report = report
+        self._answers: dict[tuple[int, float, bool], Evidence] = {}
 
     def weigh(self, beyond: Callable[[float], float], *, harm: bool = False) -> Evidence:
         """The evidence so far for a gain, or harm, of more than `beyond(the best commit's level)`."""
         amount = beyond(median(best for best, _ in self.pairs))
-        return weigh(self.pairs, self._repeated, self._rule, beyond=amount, harm=harm)
+        if (question := (len(self.pairs), amount, harm)) not in self._answers:
+            self._answers[question] = weigh(self.pairs, self._repeated, self._rule, beyond=amount, harm=harm)
+        return self._answers[question]
 
     def prove(self, beyond: Callable[[float], float], *, harm: bool = False) -> Outcome:
         """Draws pairs until that evidence settles the question."""
