@@ -76,6 +76,11 @@ def idea_of(claim: Claim, memory: Memory) -> Idea:
     return Idea(claim=claim, patch=None if content is None else Patch.parse(claim.id, content))
 
 
+def tests_harm(trusted: bool, drafts_waiting: int) -> bool:
+    """Whether to spend runs on proving that a claim does harm. While drafts wait, trying them teaches more."""
+    return trusted and not drafts_waiting
+
+
 def untried(memory: Memory, eligible: Callable[[Claim], bool]) -> list[RankedIdea]:
     """The claims that may still be tried, best first."""
     claims = memory.claims()

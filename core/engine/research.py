@@ -1,7 +1,7 @@
 """Refilling the pool of ideas, when it runs dry and when the loop stalls: read, combine, invent, then choose."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from provenloop.core.agents.brief import STALL, is_stalled, write_situation
@@ -57,6 +57,7 @@ class Research:
     _last_round: int = -STALL
     _last_search: int = -DRAFTS_BETWEEN_SEARCHES
     _has_judged: bool = False
+    _proofs_combined: int = 1
 
     def due(self, upcoming: Idea | None) -> Callable[[], Sequel] | None:
         """A job for the worker, if this is the time for one."""
@@ -68,7 +69,7 @@ class Research:
         is_dry = self.eager and model and upcoming == Idea() and drafted - self._last_round >= DRAFTS_BETWEEN_REFILLS
         must_judge, self._has_judged = self.eager and not self._has_judged, True
         if not (stalled or is_dry or must_judge):
-            return None
+            return self._after_a_proof(memory)
         situation = write_situation(state, self.briefing.circumstances(Idea()))
         if not (stalled or is_dry):
             return lambda: self._judge(memory, situation)
@@ -78,12 +79,25 @@ class Research:
         given = _Round(goal, situation, state.best, files, eligibility(state), stalled, search)
         return lambda: self._refill(memory, given)
 
+    def _after_a_proof(self, memory: Memory) -> Callable[[], Sequel] | None:
+        """A loop that keeps gaining never stalls, and would never get to combine its gains."""
+        keeps = self.state.keeps
+        proofs = sum(bool(e.draft.claim and e.decision and e.decision.verdict == "better") for e in keeps)
+        if proofs <= self._proofs_combined:
+            return None
+        self._proofs_combined, goal = proofs, self.state.segment.settings.goal
+        return lambda: self._announce(synthesise(memory, goal, self.model, limit=1, only_proven=True))
+
+    def _announce(self, claims: Sequence[Claim]) -> Sequel:
+        for claim in claims:
+            self.worker.note(f"New idea, by {claim.origin}: {claim.title}")
+        return lambda: None
+
     def _refill(self, memory: Memory, given: _Round) -> Sequel:
         if given.search:
             self._search(given.goal)
         self._judge(memory, given.situation)
-        for claim in synthesise(memory, given.goal, self.model):
-            self.worker.note(f"New idea, by {claim.origin}: {claim.title}")
+        self._announce(synthesise(memory, given.goal, self.model))
         if self.model and not untried(memory, given.eligible):
             self._propose(memory, self.model, given)
         if memory.claims():

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from provenloop.core.ideas.contradictions import joint
 from provenloop.core.ideas.similarity import closeness_table
-from provenloop.core.ideas.standing import counts, credit
+from provenloop.core.ideas.standing import counts, credit, merits
 from provenloop.core.ideas.values import Combination, Proposal
 from provenloop.core.memory.model import PROVEN, Claim
 
@@ -18,9 +18,12 @@ _ASSERTION = (
 
 
 def combinations(claims: Sequence[Claim], *, limit: int = 20) -> list[Combination]:
-    """The most promising first. Claims with one context are likelier to meet in the code."""
+    """The most promising first. Large gains leave more to build on, and claims with one context meet in the code."""
     proven = sorted((claim for claim in claims if claim.state in PROVEN and counts(claim)), key=lambda claim: claim.id)
-    proven = heapq.nlargest(_MOST_PROVEN, proven, key=lambda claim: credit(claim) * claim.belief)
+    gains = merits(proven)
+    largest = max(gains.values(), default=1)
+    promise = {claim.id: credit(claim) * claim.belief * gains[claim.id] / largest for claim in proven}
+    proven = heapq.nlargest(_MOST_PROVEN, proven, key=lambda claim: promise[claim.id])
     mechanisms = closeness_table([claim.mechanism or claim.assertion or claim.title for claim in proven])
     contexts = closeness_table([claim.context for claim in proven])
     scored = []
@@ -29,8 +32,8 @@ def combinations(claims: Sequence[Claim], *, limit: int = 20) -> list[Combinatio
             one.id in other.conflicts_with + other.derived_from or other.id in one.conflicts_with + one.derived_from
         )
         if not linked and mechanisms[i, j] < _ONE_MECHANISM:
-            trust = (credit(one) * one.belief * credit(other) * other.belief) ** 0.5
-            scored.append((float(trust * (1 - mechanisms[i, j]) * (1 + contexts[i, j]) / 2), one, other))
+            both = (promise[one.id] * promise[other.id]) ** 0.5
+            scored.append((float(both * (1 - mechanisms[i, j]) * (1 + contexts[i, j]) / 2), one, other))
     return [
         Combination(
             claims=(one.id, other.id),

@@ -1,5 +1,6 @@
 """Why each factor of an idea's score is what it is, in words. Pure."""
 
+from provenloop.core.ideas.standing import is_adopted
 from provenloop.core.ideas.values import Neighbour, RankedIdea
 from provenloop.core.text import counted, one_line
 
@@ -12,8 +13,9 @@ def explain(idea: RankedIdea) -> dict[str, str]:
     patch = "it has a patch" if claim.has_patch else "it has to be written"
     reasons = {
         "expected_value": [
-            _estimate(claim.expected_value),
+            _hope(idea),
             f"belief {claim.belief:.2f}",
+            f"×{idea.outlook:.2f} from related results" if abs(idea.outlook - 1) >= 0.005 else "",
             _near("the dead end", idea.near_dead_end),
             _near("the proven", idea.near_proven),
         ],
@@ -42,6 +44,13 @@ def explain(idea: RankedIdea) -> dict[str, str]:
         "cost": [_estimate(claim.implementation_cost) or patch],
     }
     return {factor: "; ".join(filter(None, parts)) for factor, parts in reasons.items()}
+
+
+def _hope(idea: RankedIdea) -> str:
+    given = "" if is_adopted(idea.claim) else _estimate(idea.claim.expected_value)
+    if not given or idea.trust > 0.95:
+        return given
+    return f"{given}, but estimates have {'misled' if idea.trust < 0 else 'held only in part'} here ({idea.trust:.2f})"
 
 
 def _estimate(given: float | None) -> str:

@@ -1,7 +1,8 @@
 """New candidates from what memory holds, for a loop that has stalled; and priors from other projects."""
 
 import json
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 from typing import TYPE_CHECKING
@@ -14,7 +15,9 @@ from provenloop.core.ideas.values import Proposal
 from provenloop.core.memory.changes import ENGINE
 from provenloop.core.memory.model import PROVEN, Claim, NewClaim
 from provenloop.core.memory.store import Memory
+from provenloop.core.memory.words import terms
 from provenloop.core.text import one_line
+from provenloop.core.vkf import dates
 from provenloop.core.workspace import global_home
 
 if TYPE_CHECKING:
@@ -28,6 +31,8 @@ STEPS = {
 
 _DERIVED = frozenset(STEPS)
 _ANCHORS = 3  # proven claims whose like is sought in other domains
+_MOST_ADOPTED = 20
+_SHORT_GOAL = 3  # words
 
 
 @dataclass
@@ -41,9 +46,12 @@ class Hypothesis:
 
 
 def proposals(
-    claims: Sequence[Claim], goal: str, *, limit: int = 3, vectors: "Vectors | None" = None
+    claims: Sequence[Claim], goal: str, *, limit: int = 3, vectors: "Vectors | None" = None, only_proven: bool = False
 ) -> list[Proposal]:
-    """The best combination, contradiction and transfer in turn, less those whose parents have a child. Pure."""
+    """The best combination, contradiction and transfer in turn, less those whose parents have a child. Pure.
+
+    With `only_proven`, combinations alone.
+    """
     # A guess that is built on a guess would feed on itself all night.
     parents = [claim for claim in claims if claim.origin not in _DERIVED or claim.state in PROVEN]
     if not parents:
@@ -53,11 +61,10 @@ def proposals(
 
     taken = {_family(claim.origin, claim.derived_from) for claim in claims if claim.derived_from}
     depth = 3 * limit + len(taken)
-    kinds = (
-        [each.candidate for each in combinations(parents, limit=depth)],
-        [each.candidate for each in contradictions(parents, limit=depth, vectors=vectors)],
-        _borrowings(parents, goal, depth),
-    )
+    kinds = [[each.candidate for each in combinations(parents, limit=depth)]]
+    if not only_proven:
+        kinds.append([each.candidate for each in contradictions(parents, limit=depth, vectors=vectors)])
+        kinds.append(_borrowings(parents, goal, depth))
     fresh = ([each for each in kind if _family(each.origin, each.parents) not in taken] for kind in kinds)
     chosen: dict[frozenset[str], Proposal] = {}
     for proposal in filter(None, chain.from_iterable(zip_longest(*fresh))):
@@ -65,7 +72,9 @@ def proposals(
     return list(chosen.values())[:limit]
 
 
-def synthesise(memory: Memory, goal: str, model: Model | None, *, limit: int = 3) -> list[Claim]:
+def synthesise(
+    memory: Memory, goal: str, model: Model | None, *, limit: int = 3, only_proven: bool = False
+) -> list[Claim]:
     """Stages up to `limit` candidates that name their parents. A model, if there is one, makes each concrete.
 
     One that the model turns down is retired with its reason, so that it is not proposed again. An outage is raised.
@@ -73,7 +82,7 @@ def synthesise(memory: Memory, goal: str, model: Model | None, *, limit: int = 3
     if not (claims := memory.claims()):
         return []
     staged = []
-    for proposal in proposals(claims, goal, limit=limit, vectors=memory.vectors()):
+    for proposal in proposals(claims, goal, limit=limit, vectors=memory.vectors(), only_proven=only_proven):
         parents = [memory.claim(parent) for parent in proposal.parents]
         answer = _hypothesis(model, proposal, parents, goal) if model else None
         actor = f"model:{model.name}" if model and answer else ENGINE
@@ -88,19 +97,45 @@ def synthesise(memory: Memory, goal: str, model: Model | None, *, limit: int = 3
     return staged
 
 
-def adopt_global(memory: Memory, goal: str, *, limit: int = 5) -> list[Claim]:
-    """Stages the proven claims of global memory that best match the goal's words, and returns the new ones."""
+def adopt_global(memory: Memory, goal: str) -> list[Claim]:
+    """Stages the proven claims of global memory that suit the goal, and returns the new ones."""
     home = global_home()
     if not (home / "memory").is_dir() or home.resolve() == memory.root.resolve():
         return []
     shared = Memory(home)
     try:
         own = {claim.id for claim in memory.claims() if not claim.adopted_from}
-        hits = shared.recall(goal, limit=200)
-        best = [hit.id for hit in hits if hit.state in PROVEN and not hit.stale and hit.id not in own][:limit]
+        today = dates.today()
+        proven = [c for c in shared.claims() if c.state in PROVEN and c.usable and not c.is_stale(today)]
+        offered = {claim.id: claim for claim in proven if claim.id not in own}
+        hits = [offered[hit.id] for hit in shared.recall(goal, limit=200) if hit.id in offered]
+        best = list(dict.fromkeys(claim.id for claim in _suited(hits, offered.values(), goal)))[:_MOST_ADOPTED]
         return [claim for claim in (memory.adopt(id, shared, actor=ENGINE) for id in best) if claim]
     finally:
         shared.close()
+
+
+def _suited(hits: Sequence[Claim], offered: Iterable[Claim], goal: str) -> list[Claim]:
+    """The hits that come from work like ours; then whatever else that work proved, in whatever words."""
+    works: defaultdict[tuple[str, str], list[Claim]] = defaultdict(list)
+    for claim in offered:
+        for work in _works(claim):
+            works[work].append(claim)
+    wanted = set(terms(goal))
+    needed = 2 if len(wanted) > _SHORT_GOAL else 1  # one shared word, such as "lower", may be chance
+
+    def resembles(work: tuple[str, str]) -> bool:
+        texts = (f"{claim.title} {claim.assertion} {claim.mechanism} {claim.context}" for claim in works[work])
+        return len(wanted.intersection(terms(" ".join([work[1], *texts])))) >= needed
+
+    alike = list(filter(resembles, dict.fromkeys(work for hit in hits for work in _works(hit))))
+    return [*(hit for hit in hits if set(_works(hit)) & set(alike)), *(each for work in alike for each in works[work])]
+
+
+def _works(claim: Claim) -> list[tuple[str, str]]:
+    """The projects and metrics in which it was proven. If none is on record, it stands alone."""
+    wins = {(each.project, each.metric) for each in claim.results if each.outcome == "win" and each.project}
+    return sorted(wins) or [(claim.id, "")]
 
 
 def _family(origin: str, parents: Sequence[str]) -> frozenset[str]:

@@ -25,7 +25,7 @@ class Factors(Struct, frozen=True, kw_only=True, gc=False):
         return gain / self.cost
 
 
-class Neighbour(Struct, frozen=True, kw_only=True, gc=False):
+class Neighbour(Struct, frozen=True, gc=False):
     id: str
     title: str
     weight: float  # its closeness, from 0 to 1; for a dead end, times how badly it failed
@@ -41,6 +41,8 @@ class RankedIdea(Struct, frozen=True, kw_only=True, gc=False):
     near_tried: Neighbour | None = None
     near_dead_end: Neighbour | None = None
     near_proven: Neighbour | None = None
+    outlook: float = 1.0  # the factor on its expected value from the results near it, here and in other projects
+    trust: float = 1.0  # in the cards' estimates, from -1 to 1
     standard_move: str = ""
     stale: bool = False
 

@@ -10,7 +10,7 @@ from provenloop.core.ideas.scoring import choose, rank
 from provenloop.core.ideas.synthesis import proposals
 from provenloop.core.ideas.transfers import transfers
 from provenloop.core.memory import embedding
-from provenloop.core.memory.model import STATES, Claim, Judgement
+from provenloop.core.memory.model import STATES, Claim, Finding, Judgement
 
 
 def claim(title, state="source_verified", **fields):
@@ -103,3 +103,14 @@ def test_each_factor_says_why():
     assert tuple(why) == doomed.factors.__struct_fields__ and all(why.values())
     (hidden,) = rank([pool[1], replace(POOL[6], usable=False)])
     assert "ninety" not in str(explain(hidden)) and hidden.near_dead_end
+
+
+def test_the_largest_gains_are_combined_first():
+    def gaining(title, gain):
+        win = Finding(id=title, title=title, outcome="win", status="keep", estimate=gain, direction="higher")
+        return claim(title, "locally_tested", mechanism=title, results=(win,))
+
+    pool = [gaining("Alpha", 1), gaining("Beta", 9), gaining("Gamma", 2), gaining("Omega", 8), *POOL[2:5]]
+    assert combinations(pool)[0].claims == ("Beta", "Omega")
+    assert {each.origin for each in proposals(pool, "", only_proven=True)} == {"synthesis"}
+    assert "contradiction" in {each.origin for each in proposals(pool, "")}

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from provenloop.core.ideas.reasons import explain
 from provenloop.core.ideas.scoring import choose, rank
 from provenloop.core.memory.model import STATES, Check, Claim, Finding
 
@@ -95,3 +96,46 @@ def test_candidates_get_three_experiments_in_ten_while_trusted_ideas_wait():
     assert candidates == 30
     assert choose(ranked[:1], candidates_tried=9, claims_tried=9).id == "hunch"
     assert choose([], candidates_tried=0, claims_tried=0) is None
+
+
+def measured(title, gain, *, metric="ms", **fields):
+    result = replace(finding("discard", "inconclusive"), estimate=-gain, direction="lower", metric=metric)
+    return claim(title, results=(result,), **fields)
+
+
+def untried(*claims):
+    return rank(claims, eligible=lambda claim: not claim.results)
+
+
+def test_a_measured_effect_moves_its_neighbours_without_any_proof():
+    pool = [claim("Pool the sockets again"), claim("Compress replies further"), claim("Inline")]
+    results = [measured("Pool the sockets", -5), measured("Compress replies", 4), measured("Other", 0)]
+    up, level, down = untried(*pool, *results)
+    assert (up.id, level.id, down.id) == ("Compress replies further", "Inline", "Pool the sockets again")
+    assert up.outlook > level.outlook == 1 > down.outlook
+    assert "from related results" in explain(up)["expected_value"]
+    # Another metric's units must not drown these.
+    assert untried(*pool, *results, measured("Far", 1e9, metric="bytes"))[0].outlook > 1.1
+
+
+@pytest.mark.parametrize(("sign", "first"), [(1, "Favourite"), (-1, "Outsider")])
+def test_estimates_count_for_what_they_have_been_worth(sign, first):
+    pool = [claim("Favourite", expected_value=0.9), claim("Outsider", expected_value=0.1)]
+    results = [measured(f"a{n}", sign, expected_value=0.9) for n in range(4)]
+    results += [measured(f"b{n}", -sign, expected_value=0.1) for n in range(4)]
+    best, _ = untried(*pool, *results)
+    assert best.id == first and ("misled" in explain(best)["expected_value"]) == (sign < 0)
+
+
+def test_what_another_project_proved_goes_first_until_its_like_have_failed():
+    foreign = {"state": "candidate", "adopted_from": "shop", "proven_elsewhere": True, "belief": 0.67}
+    pool = [claim("Proven there", expected_value=0.1, **foreign), claim("Local", expected_value=0.7)]
+    assert choose(untried(*pool), candidates_tried=9, claims_tried=9).id == "Proven there"
+    assert untried(*pool, *(measured(f"a{n}", -1, **foreign) for n in range(6)))[0].id == "Local"
+
+
+@seeded
+@given(st.lists(st.tuples(st.floats(allow_nan=False, allow_infinity=False), share), max_size=6))
+def test_any_effects_leave_scores_positive(results):
+    tried = [measured(f"Cache lookups {n}", gain, expected_value=hope) for n, (gain, hope) in enumerate(results)]
+    assert all(0 < idea.score < math.inf for idea in rank([claim("Cache lookups"), *tried]))

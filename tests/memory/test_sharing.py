@@ -6,6 +6,7 @@ import pytest
 from provenloop.core.errors import CheckFailedError
 from provenloop.core.ideas.synthesis import adopt_global
 from provenloop.core.knowledge import Knowledge
+from provenloop.core.memory.model import NewClaim
 from provenloop.core.memory.store import Memory
 from provenloop.core.vkf.tools import VkfBundle
 from tests.memory.support import assert_sound, edit, new_claim, result, snapshot
@@ -94,3 +95,16 @@ def test_the_other_tools_global_memory_can_be_adopted_from_and_is_mended_by_a_pr
     assert VkfBundle(memory.root).validate().valid and not VkfBundle(shared.root).validate().valid
     Memory(tmp_path / "peer").promote(claim.id, shared, actor="me")
     assert VkfBundle(shared.root).validate().valid
+
+
+def test_a_matching_project_brings_its_other_proofs_and_a_chance_word_does_not(memory, shared, tmp_path):
+    for number, (title, project) in enumerate([("Cut request latency", "shop"), ("Pool", "shop"), ("Muon", "lab")]):
+        claim = memory.remember(NewClaim(title=title, assertion=f"{title}."), actor="me")
+        memory.record(result(f"key-{number}", claim.id, project=project))
+        memory.promote(claim.id, shared, actor="me")
+
+    def adopted(goal):
+        return [claim.title for claim in adopt_global(Memory(tmp_path / goal), goal)]
+
+    assert adopted("lower request latency") == ["Cut request latency", "Pool"]
+    assert adopted("cut the size of the release binary") == []
