@@ -8,7 +8,8 @@ from provenloop.core.agents.drafter import Assignment, Proposal
 from provenloop.core.agents.model import ModelListener, Usage
 from provenloop.core.errors import ProvenloopError
 from provenloop.core.lab import output
-from provenloop.core.lab.bench import Bench, CommandFailedError
+from provenloop.core.lab.bench import Bench
+from provenloop.core.lab.failure import CommandFailedError
 from provenloop.core.lab.git import GitError
 from provenloop.core.lab.runner import LocalRunner
 from provenloop.core.lab.snapshot import LARGEST_NEW_FILE, is_small, untracked_files

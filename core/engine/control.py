@@ -56,7 +56,6 @@ class Control:
         self._journal.append(events.Paused(reason))
 
     def wait_while_paused(self, tick: Callable[[], None]) -> None:
-        tick()
         while (engine := self._journal.state.engine).pause_requested:
             if not engine.paused:
                 self.pause("the operator asked; 'provenloop resume' goes on.")

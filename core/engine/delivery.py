@@ -14,8 +14,9 @@ from provenloop.core.files import write_atomically
 from provenloop.core.journal.narration import outcome
 from provenloop.core.journal.state import Experiment
 from provenloop.core.lab import refs
-from provenloop.core.lab.bench import CommandFailedError, fresh_seed
+from provenloop.core.lab.bench import fresh_seed
 from provenloop.core.lab.changes import DoesNotApplyError, carry_over
+from provenloop.core.lab.failure import CommandFailedError
 from provenloop.core.lab.sampler import BestFailedError, PairedSampler
 from provenloop.core.lab.verdict.rule import is_dispensable, total
 from provenloop.core.text import counted

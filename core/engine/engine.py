@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from os import getpid
 from typing import TypeVar
 
@@ -25,7 +25,9 @@ from provenloop.core.journal.values import Decision, Draft, Ending, Plan, Run, S
 from provenloop.core.journal.writer import Journal
 from provenloop.core.keys import redact
 from provenloop.core.lab import refs
-from provenloop.core.lab.bench import Bench, CommandFailedError
+from provenloop.core.lab.bench import Bench
+from provenloop.core.lab.checkout import Checkout
+from provenloop.core.lab.failure import CommandFailedError
 from provenloop.core.lab.git import Git
 from provenloop.core.lab.runner import LocalRunner
 from provenloop.core.lab.sampler import BestFailedError, PairedSampler
@@ -69,6 +71,8 @@ class Engine:
         self._restarts = 0
         self._script_shown: bytes | None = None
         self._settings_read: tuple[bytes, Settings] | None = None
+        self._checkout = Checkout(workspace)
+        self._checkout.give_back()  # An engine that was killed may have left a candidate there.
 
     @contextmanager
     def running(self, plan: Plan | None = None, *, resumed: bool = False) -> Iterator[None]:
@@ -76,8 +80,11 @@ class Engine:
         self.control.drop_stale_orders()
         self.journal.append(events.EngineStarted(getpid(), plan, resumed))
         try:
-            with closing(self._runner):
+            try:
                 yield
+            finally:
+                self._runner.close()
+                self._checkout.give_back()
         except StoppedError:
             self.ending = ("stopped", "stopped by the operator; 'provenloop run' resumes.")
         except BaseException as error:
@@ -130,6 +137,7 @@ class Engine:
 
     def follow_changes(self) -> bool:
         """Take up edits to the settings, scripts and data. True if they called for a new baseline."""
+        self.return_checkout()
         try:
             settings = self.settings_on_disk()
             if not (changed := segments.what_changed(self.workspace, self.state.segment, settings)):
@@ -149,6 +157,13 @@ class Engine:
         except ProvenloopError as error:
             raise HeldUpError(error.cause, error.fix, error.output) from None
         return True
+
+    def return_checkout(self) -> None:
+        """If it was borrowed for measuring."""
+        try:
+            self._checkout.give_back()
+        except ProvenloopError as error:
+            raise HeldUpError(error.cause, error.fix) from None
 
     def experiment(self, draft: Draft) -> None:
         self.conclude(*self.measure(draft))
@@ -260,7 +275,10 @@ class Engine:
             self.desk.draft_ahead()
 
     def gate(self) -> None:
-        self.control.wait_while_paused(self.tick)
+        self.tick()
+        if self.state.engine.pause_requested:
+            self.return_checkout()
+            self.control.wait_while_paused(self.tick)
 
     def record(self, run: Run) -> None:
         self.journal.append(events.RunMeasured(self._measuring, run))

@@ -11,8 +11,8 @@ from provenloop.core.errors import ProvenloopError, UsageError
 from provenloop.core.journal import events
 from provenloop.core.journal.state import Experiment, State
 from provenloop.core.lab import refs
-from provenloop.core.lab.bench import CommandFailedError
 from provenloop.core.lab.changes import DoesNotApplyError, carry_over
+from provenloop.core.lab.failure import CommandFailedError
 from provenloop.core.lab.git import Git
 from provenloop.core.lab.guards import Change
 from provenloop.core.lab.sampler import BestFailedError, PairedSampler

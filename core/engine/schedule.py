@@ -35,6 +35,7 @@ class OneAtATime:
         self._desk = desk
 
     def decide_one(self, while_waiting: Callable[[], None]) -> bool:
+        self._engine.return_checkout()
         if draft := self._desk.next_draft(while_waiting):
             self._engine.experiment(draft)
         return draft is not None

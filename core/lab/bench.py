@@ -15,6 +15,8 @@ from msgspec.structs import replace
 
 from provenloop.core.journal.values import Purpose, Run
 from provenloop.core.lab import output
+from provenloop.core.lab.checkout import Checkout, CheckoutTree
+from provenloop.core.lab.failure import CommandFailedError
 from provenloop.core.lab.git import Git
 from provenloop.core.lab.metrics import Printed, read_metrics
 from provenloop.core.lab.patience import CurveWatch, HopelessError, Patience
@@ -32,17 +34,6 @@ class Watcher(Protocol):
 
     def tick(self) -> None:
         """Called several times a second while a command runs. Raising kills the command."""
-
-
-class CommandFailedError(Exception):
-    def __init__(self, reason: str, commit: str, log: str | None) -> None:
-        super().__init__(reason)
-        self.reason = reason
-        self.commit = commit
-        self.log = log
-
-    def __reduce__(self) -> tuple[type["CommandFailedError"], tuple[str, str, str | None]]:
-        return CommandFailedError, (self.reason, self.commit, self.log)
 
 
 def new_log(kind: str) -> str:
@@ -67,18 +58,21 @@ class Bench:
         self.logs = workspace.logs
         self.watcher = watcher
         self._slot = slot
+        self._checkout = Checkout(workspace)
         self._folder = workspace.trees / slot
         self._runner = runner
 
     @cached_property
     def trees(self) -> tuple[Tree, Tree]:
+        if self.settings.measure == "checkout":
+            return CheckoutTree(self._checkout, "a", self.settings), CheckoutTree(self._checkout, "b", self.settings)
         # Names of equal length: a longer path can change a binary's size and a program's speed.
         return self.tree("a"), self.tree("b")
 
     def all_trees(self) -> list[Tree]:
         """With the one for drafting, and those of slots."""
         of_slots = (str(path.relative_to(self._folder)) for path in self._folder.glob("slot-*/[ab]"))
-        return [*self.trees, *map(self.tree, ("d", *of_slots))]
+        return [self.tree(name) for name in ("a", "b", "d", *of_slots)]
 
     def tree(self, name: str) -> Tree:
         return Tree(self.git, self._folder / name, self.settings)

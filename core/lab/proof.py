@@ -9,17 +9,19 @@ from zlib import crc32
 from provenloop.core.errors import UsageError
 from provenloop.core.journal.values import Advice, Baseline, Run
 from provenloop.core.lab import advice, inputs, output
-from provenloop.core.lab.bench import Bench, CommandFailedError, fresh_seed, typical_metrics
+from provenloop.core.lab.bench import Bench, fresh_seed, typical_metrics
+from provenloop.core.lab.failure import CommandFailedError
 from provenloop.core.lab.git import GitError
 from provenloop.core.lab.metrics import resembling
 from provenloop.core.lab.opened import watch_opens
 from provenloop.core.lab.scope import Scope
 from provenloop.core.lab.tree import LOCK_FILE, Tree
 from provenloop.core.lab.verdict import noise
-from provenloop.core.lab.verdict.values import Reading
+from provenloop.core.lab.verdict.values import Reading, Rule
 from provenloop.core.text import duration, listed
 
 SLOW_SECONDS, VERY_SLOW_SECONDS = 10, 60
+FEWEST_WARM_RUNS = 2
 TIMEOUT_FACTOR, SHORTEST_TIMEOUT = 5, 30.0
 BROKEN_FILES = 500
 _UNLIMITED = 86400.0
@@ -28,6 +30,11 @@ _RUNS_AN_EXPERIMENT, _ENGINE_SECONDS = 4, 0.2
 _SHOWN_LINES = 12
 _CODE = re.compile(r"\.(py|pyx|[cm]?[jt]sx?|sh|rb|pl|lua|php|R|jl|c|h|cc|cpp|hpp|cu|rs|go|java)$")
 _GARBAGE = "\0 broken on purpose by provenloop's set-up proof ((( \n"
+
+
+def fewest_baseline_runs(rule: Rule) -> int:
+    """How many runs count when the command is very slow. The first two share a seed."""
+    return FEWEST_WARM_RUNS + (1 if rule.noise == "seed" else 2)
 
 
 class Proof:
@@ -75,7 +82,7 @@ class Proof:
         found_slow = advice.first_runs_are_slow(cold, warm, settings)
         warmup = settings.warmup == "on" or (settings.warmup == "auto" and (found_slow or known_to_need_warmup))
         # With plenty of runs the first two are not needed; they share a seed, and caches were cold.
-        counted_runs = warm if warmup or len(warm) >= 4 else [*cold[settings.noise == "seed" :], *warm]
+        counted_runs = warm if warmup or len(warm) >= 4 else [*cold, *warm][-fewest_baseline_runs(settings.rule) :]
         self.runs = [run if run in counted_runs else run.as_("warmup") for run in (*cold, *warm)]
         readings = [Reading(0, self._commit, run.value, True) for run in counted_runs if run.value is not None]
         value, deviation = median(r.value for r in readings), noise.deviation(readings, settings.rule)
@@ -127,12 +134,12 @@ class Proof:
             watch_opens(self._bench.git.folder, self._in_scope) as in_checkout,
             watch_opens(tree.path, self._in_scope) as in_tree,
         ):
-            run = self._run(tree, seed, f"first run in tree {tree.path.name}")
+            run = self._run(tree, seed, f"first run in tree {tree.name}")
         self._used |= in_tree
         return run, in_checkout - in_tree
 
     def _warm_runs(self, seconds: float) -> list[Run]:
-        count = 8 if seconds < SLOW_SECONDS else 4 if seconds < VERY_SLOW_SECONDS else 2
+        count = 8 if seconds < SLOW_SECONDS else 4 if seconds < VERY_SLOW_SECONDS else FEWEST_WARM_RUNS
         if self._settings.noise == "none":
             count = 2
         if seconds >= SLOW_SECONDS:
@@ -165,6 +172,8 @@ class Proof:
 
     def _break_the_scope(self, tree: Tree, value: float, deviation: float, timeout: float) -> Advice | None:
         """A command that uses its tree cannot succeed, with the same result, once that code is garbage."""
+        if self._settings.measure == "checkout":
+            return None  # Those files are the user's own.
         # Rewriting a whole large repository would take minutes: first what a run opened, then a spread of code.
         likeliest = sorted(
             self._in_scope, key=lambda p: (p not in self._used, not _CODE.search(p), crc32(os.fsencode(p)))

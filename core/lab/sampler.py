@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from provenloop.core.journal.values import COUNTED, Purpose, Run, Segment
-from provenloop.core.lab.bench import CommandFailedError, fresh_seed
+from provenloop.core.lab.bench import fresh_seed
+from provenloop.core.lab.failure import CommandFailedError
 from provenloop.core.lab.patience import HopelessError, Patience
 from provenloop.core.lab.station import Place, Station
 from provenloop.core.lab.verdict.values import Effect, Pair

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -79,7 +79,7 @@ class Tree:
         env = (dict(os.environ) if model_keys else without_model_keys()) | self._settings.env
         for name in REPOSITORY_VARIABLES:
             env.pop(name, None)
-        for name in _SHARED_FOLDERS:
+        for name in self._shared_folders():
             if os.path.isabs(env.get(name, "")) or env.get(name, "").startswith(".."):
                 env[name] = str(self._own / name.lower())
         return env
@@ -122,12 +122,10 @@ class Tree:
             self._repository.succeeds("worktree", "remove", "--force", "--force", str(self.path))
 
     def drop_bytecode(self, paths: Iterable[str]) -> None:
-        """Python trusts a cache if size and time in whole seconds match, which a quick switch can fake."""
-        prefix = self.environment().get("PYTHONPYCACHEPREFIX")
-        for source in (self.path / path for path in paths if path.endswith(".py")):
-            folder = self.path / f"{prefix}{source.parent}" if prefix else source.parent / "__pycache__"
-            for cache in folder.glob(f"{glob.escape(source.stem)}.*"):
-                cache.unlink(missing_ok=True)
+        drop_bytecode(self.path, paths, self.environment())
+
+    def _shared_folders(self) -> tuple[str, ...]:
+        return _SHARED_FOLDERS
 
     def _switch(self, commit: str) -> None:
         self._save(commit=None, built=False, warm=False, changed_by_build=[])
@@ -177,3 +175,12 @@ class Tree:
     def _save(self, **changes: object) -> None:
         self._notes = msgspec.structs.replace(self._notes, **changes)
         write_atomically(self._own / "notes.json", msgspec.json.encode(self._notes), durable=False)
+
+
+def drop_bytecode(root: Path, paths: Iterable[str], env: Mapping[str, str]) -> None:
+    """Python trusts a cache if size and time in whole seconds match, which a quick switch can fake."""
+    prefix = env.get("PYTHONPYCACHEPREFIX")
+    for source in (root / path for path in paths if path.endswith(".py")):
+        folder = root / f"{prefix}{source.parent}" if prefix else source.parent / "__pycache__"
+        for cache in folder.glob(f"{glob.escape(source.stem)}.*"):
+            cache.unlink(missing_ok=True)

@@ -8,7 +8,8 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from provenloop.core.journal.values import Decision, Run, Segment
-from provenloop.core.lab.bench import CommandFailedError, typical_metrics
+from provenloop.core.lab.bench import typical_metrics
+from provenloop.core.lab.failure import CommandFailedError
 from provenloop.core.lab.git import Git
 from provenloop.core.lab.guards import Change, implausible_jump
 from provenloop.core.lab.patience import HopelessError, Patience

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from provenloop.core.engine.engine import SLOW_SECONDS, TOTAL_PAIRS, TOTAL_PAIRS_WHEN_SLOW, Engine
-from provenloop.core.lab.bench import CommandFailedError
+from provenloop.core.lab.failure import CommandFailedError
 from provenloop.core.lab.guards import Change
 from provenloop.core.lab.sampler import BestFailedError, PairedSampler
 from provenloop.core.lab.scope import Scope

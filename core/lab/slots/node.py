@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from provenloop.core.lab.bench import Bench, CommandFailedError
+from provenloop.core.lab.bench import Bench
+from provenloop.core.lab.failure import CommandFailedError
 from provenloop.core.lab.git import Git
 from provenloop.core.lab.runner import LocalRunner
 from provenloop.core.settings import Settings

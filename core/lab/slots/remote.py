@@ -16,7 +16,8 @@ from ray.exceptions import RayError, RayTaskError
 from provenloop.core.errors import ProvenloopError, UsageError
 from provenloop.core.journal.values import Purpose, Run, Segment
 from provenloop.core.lab import refs
-from provenloop.core.lab.bench import CommandFailedError, Watcher
+from provenloop.core.lab.bench import Watcher
+from provenloop.core.lab.failure import CommandFailedError
 from provenloop.core.lab.git import Git
 from provenloop.core.lab.patience import Patience
 from provenloop.core.lab.runner import TICK_SECONDS
