@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-agents lint constraints
+.PHONY: demo test test-agents test-recipes benchmark lint constraints
 
 demo: .venv/.ready
 	$(BIN)/python -m provenloop demo
@@ -12,6 +12,14 @@ test: .venv/.ready
 # Installs the six coding agents from npm and PyPI, about 2 GB, and runs each against a loopback model.
 test-agents: .venv/.ready
 	$(BIN)/python -m pytest tests_agents
+
+# Installs the toolchains of the recipes (uv, Rust, Node) and runs each recipe.
+test-recipes: .venv/.ready
+	$(BIN)/python -m pytest tests_recipes
+
+# Every suite, which takes about two hours; or some: make benchmark SUITES="verdict worlds".
+benchmark: .venv/.ready
+	$(BIN)/python -m benchmark $(SUITES)
 
 lint: .venv/.ready
 	$(BIN)/ruff check .

@@ -1,25 +1,25 @@
 """How long one query takes on 32 channels that each answer in a second, and with three of them hanging.
 
-Run as `python -m benchmark.channels`. docs/literature.md explains the method.
+Run as `python -m benchmark.channels`. docs/benchmarks.md has the method.
 """
 
-import json
 import os
 import statistics
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
-from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
+from benchmark.reporting import Results, conclude, table, unmet
 from provenloop.core.literature.channels import web
 from provenloop.core.literature.channels.registry import NATIVE
 from provenloop.core.literature.deadline import Deadline
 from provenloop.core.literature.searching import Query, Searcher
 from tests.literature.services import Server, made_up
 
-RESULTS = Path(__file__).parent / "results" / "channels.json"
 ROUNDS = 5
 ANSWER_SECONDS = 1.0
 DEADLINE = 3.0
@@ -31,8 +31,8 @@ def one_round(query: str, hanging: set[str], limit: float) -> tuple[float, dict[
     """Each channel has a server of its own, and an empty cache."""
     released = threading.Event()
 
-    def answer_as(name: str):
-        def answer(request):
+    def answer_as(name: str) -> Callable[[Any], Any]:
+        def answer(request: Any) -> Any:
             released.wait(60 if name in hanging else ANSWER_SECONDS)
             return made_up(name, request)
 
@@ -51,6 +51,14 @@ def one_round(query: str, hanging: set[str], limit: float) -> tuple[float, dict[
     return seconds, {channel.name: channel.outcome for channel in searched.channels}
 
 
+def section(results: Results) -> str:
+    rows = [
+        ("all answer after 1 s", f"{statistics.median(results['seconds']):.2f} s", "under 2 s"),
+        ("three hang: past the deadline, at most", f"{max(results['seconds_past_deadline']):.3f} s", "under 0.5 s"),
+    ]
+    return table((f"One query on {results['channels']} channels", "Measured", "Target"), rows)
+
+
 def main() -> int:
     os.environ["PROVENLOOP_OFFLINE"] = "1"
     hanging = {"arxiv", "semantic_scholar", "reddit"}
@@ -64,19 +72,13 @@ def main() -> int:
         "within 0.5 s of the deadline": max(overruns) < 0.5,
         "three time out, and 29 have hits": all(outcomes == expected for _, outcomes in stalled),
     }
-    missed = [target for target, met in targets.items() if not met]
-    print(f"All answer: median {statistics.median(times):.2f} s, slowest {max(times):.2f} s.")
-    print(f"Three hang: at most {max(overruns):.3f} s past the deadline.")
-    print(f"Missed: {'; '.join(missed)}." if missed else "All targets met.")
     results = {
         "channels": len(CHANNELS),
         "seconds": [round(seconds, 3) for seconds in times],
         "deadline": DEADLINE,
         "seconds_past_deadline": [round(seconds, 3) for seconds in overruns],
-        "missed": missed,
     }
-    RESULTS.write_text(json.dumps(results, indent=1) + "\n")
-    return 1 if missed else 0
+    return conclude("channels", results, unmet(targets))
 
 
 if __name__ == "__main__":

@@ -1,13 +1,10 @@
 """How quick and how light the console is, with 10,000 experiments and 10,000 claims.
 
-Run as `python -m benchmark.console`. It starts the real command on a pseudo-terminal; docs/console.md has the method.
+Run as `python -m benchmark.console`. docs/benchmarks.md has the method.
 """
 
-import argparse
 import fcntl
-import json
 import os
-import platform
 import pty
 import random
 import select
@@ -15,7 +12,6 @@ import statistics
 import struct
 import subprocess
 import sys
-import tempfile
 import termios
 import time
 from collections.abc import Iterable, Iterator
@@ -25,6 +21,8 @@ from pathlib import Path
 import msgspec
 import psutil
 
+from benchmark.reporting import Results, conclude, table
+from benchmark.scratch import scratch_folder
 from provenloop.core import api
 from provenloop.core.journal import events
 from provenloop.core.journal.reader import Reader
@@ -32,7 +30,7 @@ from provenloop.core.journal.values import Decision, Draft
 from provenloop.core.lab.verdict.values import Effect
 from provenloop.core.workspace import Workspace
 
-RESULT = Path(__file__).parent / "results" / "console.json"
+SIZE = 10_000
 COLUMNS, LINES = 200, 50
 EVENTS, WAITING_SECONDS, KEY_GAP = 100_000, 20, 0.1
 # A terminal that announces synchronised output is told where each frame ends.
@@ -242,24 +240,33 @@ def measure(folder: Path, size: int) -> dict[str, object]:
     return result | {"resident_mb_after_events": memory_over_events(root)}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--size", type=int, default=10_000, help="how many experiments, and how many claims")
-    size = parser.parse_args().size
-    facts = {
-        "size": size,
-        "terminal": f"{COLUMNS}x{LINES}",
-        "cores": os.cpu_count(),
-        "python": platform.python_version(),
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(PROVENLOOP_TREES=f"{folder}/trees", PROVENLOOP_GLOBAL_ROOT=folder, PROVENLOOP_OFFLINE="1")
+def _checks(results: Results) -> list[tuple[str, float, str, float]]:
+    """Each figure with its unit and its target."""
+    resident = list(results["resident_mb_after_events"].values())
+    return [
+        ("first frame, small session", results["first_frame_small"]["session_s"], "s", 1),
+        ("first frame", results["first_frame"]["session_s"], "s", 1.5),
+        ("key to frame, 95th percentile", results["keys_quiet"]["all"]["p95_ms"], "ms", 50),
+        ("the same at 10 MB/s of output", results["keys_at_10_mb_per_s"]["all"]["p95_ms"], "ms", 50),
+        ("waiting, attached", results["waiting_core_percent_attached"], "% of a core", 1),
+        ("waiting, with the engine inside", results["waiting_core_percent_with_engine"], "% of a core", 1),
+        (f"growth of {resident[0]:.0f} MB, from event 20,000 to 100,000", resident[-1] - resident[0], "MB", 5),
+    ]
+
+
+def section(results: Results) -> str:
+    rows = [(name, f"{value:.3g} {unit}", f"under {most:g}") for name, value, unit, most in _checks(results)]
+    rows.insert(2, ("until the claims show too", f"{results['first_frame']['claims_s']:.3g} s", ""))
+    return table((f"With {results['size']:,} experiments and claims", "Measured", "Target"), rows)
+
+
+def main() -> int:
+    with scratch_folder() as folder:
+        os.environ.update(PROVENLOOP_OFFLINE="1")
         os.environ.pop("TMUX", None)
-        result = facts | measure(Path(folder), size) | {"load_average": round(os.getloadavg()[1], 1)}
-    print(text := json.dumps(result, indent=1))
-    if size == parser.get_default("size"):
-        RESULT.write_text(text + "\n")
+        results: Results = {"size": SIZE} | measure(folder, SIZE)
+    return conclude("console", results, [name for name, value, _, most in _checks(results) if value >= most])
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

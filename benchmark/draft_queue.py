@@ -11,7 +11,8 @@ import time
 from pathlib import Path
 from typing import Literal
 
-from benchmark.scratch import make_repository, save_result, scratch_folder
+from benchmark.reporting import Results, conclude, table, unmet
+from benchmark.scratch import make_repository, scratch_folder
 from provenloop.core import api
 
 Overlap = Literal["on", "off", "auto"]
@@ -58,7 +59,9 @@ def run_session(
         f"[ $((n % {gain_every})) = 0 ] && name=gain || name=nothing; echo $n > $name$n; echo $name"
     )
     session = api.Session(root)
-    session.init({"goal": "Queue", "command": f"{PYTHON} bench.py", "metric": "ms", "direction": "lower"})
+    session.init(
+        {"goal": "Queue", "command": f"{PYTHON} bench.py", "metric": "ms", "direction": "lower", "shelf": "off"}
+    )
     clock = _Clock()
     plan = api.Plan(
         agent_command=drafter, overlap=overlap, memory=False, budget=api.Budget(max_experiments=experiments)
@@ -84,6 +87,16 @@ class _Clock(api.Progress):
             self.last_experiment = line.time
 
 
+def section(results: Results) -> str:
+    rows = [
+        (drafter, overlap, each["experiments_an_hour"], f"{each['gains_kept']} of {each['gains']}", each["no_ops_kept"])
+        for key, drafter in (("waiting", "waits"), ("loading", "loads every core"))
+        for overlap, each in results[key].items()
+    ]
+    head = ("The drafter", "`--overlap`", "Experiments an hour", "Gains kept", "No-ops kept")
+    return f"{table(head, rows)}\n\nWith the waiting drafter, the queue gives {results['ratio']}× (target {TARGET}×)."
+
+
 def main() -> int:
     waiting, loading = {}, {}
     with scratch_folder() as folder:
@@ -101,9 +114,8 @@ def main() -> int:
             )
             print("loading drafter, overlap", overlap, loading[overlap], flush=True)
     ratio = round(waiting["auto"]["experiments_an_hour"] / waiting["off"]["experiments_an_hour"], 2)
-    save_result("draft_queue", {"waiting": waiting, "ratio": ratio, "target": TARGET, "loading": loading})
-    print(f"The queue gives {ratio}× the experiments an hour of the serial loop; the target is {TARGET}×.")
-    return 0 if ratio >= TARGET else 1
+    results = {"waiting": waiting, "ratio": ratio, "loading": loading}
+    return conclude("draft_queue", results, unmet({f"{TARGET}× the serial loop": ratio >= TARGET}))
 
 
 if __name__ == "__main__":

@@ -1,52 +1,29 @@
 """Whether evolving the search strategy on half of Cranfield's questions helps on the other half.
 
-Run as `python -m benchmark.evolution`. docs/literature.md explains the method.
+Run as `python -m benchmark.evolution`. docs/benchmarks.md has the method.
 """
 
 import argparse
-import csv
 import json
 import math
 import os
-import re
-import sqlite3
 import statistics
 import tempfile
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from pathlib import Path
 
+from benchmark.datasets import DATA, Grades, ndcg, plain_fts5, read_grades, records
+from benchmark.reporting import Results, conclude, table
 from provenloop.core import api
 from provenloop.core.lab.verdict.student import critical
 from provenloop.core.literature.evolution.strategy import load_strategy
 
-ROOT = Path(__file__).resolve().parent.parent
 STEPS = 20
-
-Grades = Mapping[str, Mapping[str, int]]
-
-
-def ndcg(ranking: Sequence[str], grades: Mapping[str, int]) -> float:
-    """At rank 10. Written apart from the judge's, so that a fault there cannot flatter itself."""
-
-    def dcg(gains: Sequence[int]) -> float:
-        return sum(gain / math.log2(rank + 2) for rank, gain in enumerate(gains[:10]))
-
-    return dcg([grades.get(id, 0) for id in ranking]) / dcg(sorted(grades.values(), reverse=True))
 
 
 def plain_bm25(data: Path, questions: Sequence[dict], grades: Grades) -> list[float]:
-    with closing(sqlite3.connect(":memory:")) as index:
-        index.execute("CREATE VIRTUAL TABLE docs USING fts5(title, text, tokenize='porter unicode61')")
-        rows = [(int(doc["id"]), doc["title"], doc["text"]) for doc in records(data / "docs.jsonl")]
-        index.executemany("INSERT INTO docs (rowid, title, text) VALUES (?, ?, ?)", rows)
-        scores = []
-        for question in questions:
-            match = " OR ".join(f'"{word}"' for word in dict.fromkeys(re.findall("[a-z0-9]+", question["text"])))
-            found = index.execute("SELECT rowid FROM docs WHERE docs MATCH ? ORDER BY rank LIMIT 10", (match,))
-            scores.append(ndcg([str(id) for (id,) in found], grades[question["id"]]))
-        return scores
+    rankings = plain_fts5(records(data / "docs.jsonl"), [question["text"] for question in questions])
+    return [ndcg(ranking, grades[question["id"]]) for question, ranking in zip(questions, rankings, strict=True)]
 
 
 def gathered(data: Path, questions: Sequence[dict], grades: Grades, strategy: Mapping[str, str]) -> list[float]:
@@ -100,32 +77,33 @@ def summary(bm25: Sequence[float], before: Sequence[float], after: Sequence[floa
     }
 
 
-def records(path: Path) -> list[dict]:
-    return [json.loads(line) for line in path.read_text().splitlines()]
+def section(results: Results) -> str:
+    rows = [
+        (
+            name,
+            row["questions"],
+            *(f"{row[column]:.3f}" for column in ("bm25", "before", "after")),
+            "{:+.3f} ({:+.3f} to {:+.3f})".format(*row["after_minus_before"]),
+        )
+        for name, row in results["halves"].items()
+    ]
+    return table(("Halves", "Held-out questions", "Plain BM25", "Before", "After", "Gain (95% interval)"), rows)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data" / "cranfield")
+    parser.add_argument("--data", type=Path, default=DATA / "cranfield")
     data = parser.parse_args().data
     if not (data / "qrels.tsv").exists():
         parser.error(f"{data} lacks docs.jsonl, queries.jsonl and qrels.tsv.")
     os.environ["PROVENLOOP_OFFLINE"] = "1"
-    questions, grades = records(data / "queries.jsonl"), defaultdict(dict)
-    for row in csv.DictReader((data / "qrels.tsv").read_text().splitlines(), delimiter="\t"):
-        grades[row["query_id"]][row["doc_id"]] = int(row["relevance"])
+    questions, grades = records(data / "queries.jsonl"), read_grades(data / "qrels.tsv")
 
     first, second = questions[0::2], questions[1::2]
     folds = [fold(data, first, second, grades), fold(data, second, first, grades)]
     pooled = {name: folds[0][name] + folds[1][name] for name in ("bm25", "before", "after")}
     results = {"first": summary(**folds[0]), "swapped": summary(**folds[1]), "both": summary(**pooled)}
-    print("| Halves | Held-out questions | Plain BM25 | Before | After | Gain (95% interval) |\n" + "|---" * 6 + "|")
-    for name, row in results.items():
-        means = " | ".join(f"{row[column]:.3f}" for column in ("bm25", "before", "after"))
-        gain = "{:+.3f} ({:+.3f} to {:+.3f})".format(*row["after_minus_before"])
-        print(f"| {name} | {row['questions']} | {means} | {gain} |")
-    (ROOT / "benchmark" / "results" / "evolution.json").write_text(json.dumps(results, indent=1) + "\n")
-    return 0
+    return conclude("evolution", {"halves": results})
 
 
 if __name__ == "__main__":

@@ -20,7 +20,8 @@ from pathlib import Path
 
 import psutil
 
-from benchmark.scratch import git, make_repository, save_result, scratch_folder
+from benchmark.reporting import Results, conclude
+from benchmark.scratch import git, make_repository, scratch_folder
 from provenloop.cli.terminal import Lines, stoppable
 from provenloop.core import api
 
@@ -176,7 +177,13 @@ def endure(faults: int, seed: int = 0) -> tuple[Counter[str], int, list[str]]:
     return Counter(kinds), acknowledged, problems
 
 
+def section(results: Results) -> str:
+    faults = results["faults"]
+    kinds = ", ".join(f"{count} × {kind}" for kind, count in sorted(faults.items()))
+    found = f"{results['acknowledged_results']:,} results were acknowledged. Problems found: {len(results['missed'])}."
+    return f"{sum(faults.values()):,} faults: {kinds}. {found}"
+
+
 if __name__ == "__main__":
-    injected, results, found = endure(int(sys.argv[1]) if sys.argv[1:] else 1000)
-    save_result("faults", {"faults": injected, "acknowledged_results": results, "problems": found})
-    sys.exit(bool(found))
+    injected, acknowledged, found = endure(int(sys.argv[1]) if sys.argv[1:] else 1000)
+    sys.exit(conclude("faults", {"faults": injected, "acknowledged_results": acknowledged}, found))

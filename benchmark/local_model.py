@@ -23,6 +23,7 @@ from typing import Any
 import httpx
 from platformdirs import user_cache_path
 
+from benchmark.reporting import Results, conclude
 from provenloop.core.journal.events import ModelUsed
 from provenloop.core.journal.reader import entries
 from provenloop.core.lab.git import Git
@@ -31,7 +32,6 @@ from provenloop.core.workspace import Workspace
 SMOL = "SmolLM2-135M-Instruct"
 # Enough for any of these edits. Without a cap, so small a model rambles for minutes.
 SMOL_REPLY_TOKENS = 120
-RESULTS = Path(__file__).parent / "results/local_model.json"
 FILES = {
     "bench.py": """\
 import sys
@@ -136,6 +136,13 @@ def run_session(root: Path, model: str) -> dict[str, Any]:
     return {"model": model, "seconds": seconds, "calls_by_step": calls, "experiments": experiments}
 
 
+def section(results: Results) -> str:
+    rows = results["experiments"]
+    changed, kept = sum(bool(row["diff"]) for row in rows), sum(row["status"] == "keep" for row in rows)
+    way = "structured edits" if results["calls_by_step"].get("draft-edits") else "tools"
+    return f"{results['model']}, with {way}: {changed} of {len(rows)} drafts changed the code, and {kept} were kept."
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--url")
@@ -149,11 +156,8 @@ def main() -> None:
         os.environ |= {"PROVENLOOP_TREES": f"{scratch}/trees", "PROVENLOOP_GLOBAL_ROOT": scratch}
         os.environ |= {"OPENAI_BASE_URL": url, "PROVENLOOP_OFFLINE": "1"}
         result = run_session(Path(scratch, "project"), arguments.model)
-    rows = result["experiments"]
-    changed, kept = sum(bool(row["diff"]) for row in rows), sum(row["status"] == "keep" for row in rows)
-    way = "structured edits" if result["calls_by_step"]["draft-edits"] else "tools"
-    print(f"{arguments.model}, with {way}: {changed} of {len(rows)} drafts changed the code, and {kept} were kept.")
-    RESULTS.write_text(json.dumps(result, indent=1) + "\n")
+    print(section(result))
+    conclude("local_model", result)
 
 
 if __name__ == "__main__":

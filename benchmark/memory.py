@@ -1,6 +1,6 @@
 """The speed and size of memory at 10,000 and 100,000 claims.
 
-Run as `python -m benchmark.memory`. docs/memory.md explains the method.
+Run as `python -m benchmark.memory`. docs/benchmarks.md has the method.
 """
 
 import argparse
@@ -20,7 +20,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from benchmark.memory_data import DATA, RESULTS, conclude, records
+from benchmark.datasets import DATA, records
+from benchmark.reporting import Results, conclude, table
 from provenloop.core.ideas.contradictions import contradictions
 from provenloop.core.ideas.scoring import rank
 from provenloop.core.memory import embedding, naming, writing
@@ -137,11 +138,28 @@ def in_a_new_process(work: Callable[..., Any], *arguments: object) -> Any:
         return process.submit(work, *arguments).result()
 
 
+def section(results: Results) -> str:
+    names = {
+        "recall_ms": "recall, ms",
+        "add_ms": "adding a claim, ms",
+        "rank_ms": "ranking, ms",
+        "contradictions_ms": "contradictions, ms",
+        "peak_mb": "peak memory, MB",
+        "command_words_ms": "`provenloop recall` on full text, ms",
+        "command_meaning_ms": "`provenloop recall` with embeddings, ms",
+    }
+    sizes, targets = results["claims"], TARGETS | COMMAND_TARGETS
+    rows = [
+        (name, *(f"{size[key]:,.0f}" if key in size else "" for size in sizes.values()), f"{targets[key]:,}")
+        for key, name in names.items()
+    ]
+    return table(("Claims", *(f"{int(size):,}" for size in sizes), f"Target at {BASE:,}"), rows)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[BASE, 10 * BASE])
     parser.add_argument("--data", type=Path, default=DATA / "cranfield")
-    parser.add_argument("--output", type=Path, default=RESULTS / "memory.json")
     options = parser.parse_args()
     queries = [query["text"] for query in records(options.data / "queries.jsonl")]
     if why := embedding.unavailable():
@@ -156,7 +174,7 @@ def main() -> int:
         results[str(size)] = row
         limits = TARGETS | COMMAND_TARGETS if size <= BASE else {name: GROWTH * at for name, at in TARGETS.items()}
         missed += [f"{name} at {size:,}: {row[name]}, over {at}" for name, at in limits.items() if row[name] >= at]
-    return conclude({"claims": results}, missed, options.output)
+    return conclude("memory", {"claims": results}, missed)
 
 
 if __name__ == "__main__":

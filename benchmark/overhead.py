@@ -11,7 +11,8 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-from benchmark.scratch import make_repository, save_patch, save_result, scratch_folder
+from benchmark.reporting import Results, conclude, table, unmet
+from benchmark.scratch import make_repository, save_patch, scratch_folder
 from provenloop.core import api
 
 EXPERIMENTS = 30
@@ -44,6 +45,11 @@ def status_times(root: Path) -> list[float]:
     return times
 
 
+def section(results: Results) -> str:
+    names = {name: "`provenloop status`" if name == "status" else f"a discard, in {name}" for name in TARGETS_MS}
+    return table(("ms", "Median", "Worst", "Target"), [(names[key], *results[key].values()) for key in names])
+
+
 def main() -> int:
     with scratch_folder() as folder:
         samples = {
@@ -55,10 +61,8 @@ def main() -> int:
         name: {"median_ms": round(median(times)), "worst_ms": round(max(times)), "target_ms": TARGETS_MS[name]}
         for name, times in samples.items()
     }
-    save_result("overhead", figures)
-    for name, figure in figures.items():
-        print(f"{name:<13}", ", ".join(f"{key} {value}" for key, value in figure.items()))
-    return 0 if all(figure["median_ms"] < figure["target_ms"] for figure in figures.values()) else 1
+    met = {name: figure["median_ms"] < figure["target_ms"] for name, figure in figures.items()}
+    return conclude("overhead", figures, unmet(met))
 
 
 if __name__ == "__main__":

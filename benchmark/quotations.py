@@ -1,6 +1,6 @@
 """The source checks on SciFact's passages, damaged and falsified; and the configured judge on its labels.
 
-Run as `python -m benchmark.quotations`. docs/memory.md explains the method.
+Run as `python -m benchmark.quotations`. docs/benchmarks.md has the method.
 """
 
 import argparse
@@ -13,7 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from benchmark.memory_data import DATA, RESULTS, conclude, records
+from benchmark.datasets import DATA, records
+from benchmark.reporting import Results, conclude, table
 from provenloop.core.agents.model import BadReplyError, Model
 from provenloop.core.ideas.judging import opinion_of
 from provenloop.core.knowledge import model_for
@@ -123,11 +124,21 @@ def score_judge(model: Model, claims: Sequence[dict[str, Any]], abstracts: dict[
     }
 
 
-def missed_targets(results: dict[str, Any]) -> list[str]:
+def missed_targets(results: Results) -> list[str]:
     return [
         *(f"{kind}: under 99% pass" for kind, n in results["true"].items() if n["passed"] < 0.99 * n["tried"]),
         *(f"{kind}: {n['passed']} pass" for kind, n in results["false"].items() if n["passed"]),
     ]
+
+
+def section(results: Results) -> str:
+    true = [sum(kind[count] for kind in results["true"].values()) for count in ("tried", "passed")]
+    rows = [("true, with typographic damage", *true)]
+    rows += [(kind.replace("_", " "), *counts.values()) for kind, counts in results["false"].items()]
+    judge = results["judge"]
+    if isinstance(judge, dict):
+        judge = f"{judge['model']} agrees with {judge['accuracy']:.0%} of {judge['claims']} labels"
+    return f"{table(('Quotations', 'Tried', 'Passed'), rows)}\n\nThe judge: {judge}."
 
 
 def main() -> int:
@@ -135,14 +146,13 @@ def main() -> int:
     parser.add_argument("--data", type=Path, default=DATA / "scifact")
     parser.add_argument("--model", help="the judge; by default PROVENLOOP_MODEL")
     parser.add_argument("--agent", help="a coding agent as the judge")
-    parser.add_argument("--output", type=Path, default=RESULTS / "quotations.json")
     options = parser.parse_args()
     claims = records(options.data / "claims.jsonl")
     abstracts = {each["id"]: each["text"] for each in records(options.data / "abstracts.jsonl")}
     model = model_for(options.model, options.agent)
     results = score_checks(claims, abstracts)
     results["judge"] = score_judge(model, claims, abstracts) if model else "not scored: no model is configured"
-    return conclude(results, missed_targets(results), options.output)
+    return conclude("quotations", results, missed_targets(results))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
-"""Throwaway repositories for the benchmarks that run real sessions, and saving what they find."""
+"""Throwaway repositories for the benchmarks that run real sessions."""
 
-import json
 import os
-import platform
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -11,8 +9,6 @@ from pathlib import Path
 from unittest.mock import patch
 
 from provenloop.core import api
-
-RESULTS = Path(__file__).parent / "results"
 
 
 class Printing(api.Progress):
@@ -51,9 +47,3 @@ def save_patch(root: Path, path: str, content: bytes, patch_file: Path) -> None:
     patch_file.parent.mkdir(exist_ok=True)
     patch_file.write_bytes(git(root, "diff", "--cached", "--no-color", "--no-ext-diff"))
     git(root, "reset", "-q", "--hard")
-
-
-def save_result(name: str, figures: Mapping[str, object]) -> None:
-    machine = f"{os.cpu_count()} cores, {platform.machine()}, {platform.system()}, Python {platform.python_version()}"
-    RESULTS.mkdir(exist_ok=True)
-    (RESULTS / f"{name}.json").write_text(json.dumps({"machine": machine, **figures}, indent=2) + "\n")

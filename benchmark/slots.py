@@ -9,10 +9,9 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from typing import Any
 
-from benchmark.scratch import make_repository, save_patch, save_result, scratch_folder
-from benchmark.tables import table
+from benchmark.reporting import Results, conclude, table, unmet
+from benchmark.scratch import make_repository, save_patch, scratch_folder
 from provenloop.core import api
 
 SLOTS = (1, 2, 4, 8)
@@ -69,18 +68,19 @@ class _Clock(api.Progress):
             self.last_decision = time.monotonic()
 
 
-def section(results: dict[str, Any]) -> str:
-    serial = results["sessions"][0]["gain_per_hour"]
-    return table(
-        ("Slots", "Minutes", "Keeps", "Junk keeps", "True gain", "Gain per hour", "Against one slot"),
-        "{slots} | {minutes:.1f} | {keeps} | {junk_keeps} | {true_gain:.1f} | {gain_per_hour:.0f} | {ratio:.1f}×",
-        (each | {"ratio": each["gain_per_hour"] / serial} for each in results["sessions"]),
-    )
+def speed_up(results: Results, session: dict[str, float]) -> float:
+    return float(session["gain_per_hour"] / results["sessions"][0]["gain_per_hour"])
+
+
+def section(results: Results) -> str:
+    cells = "{slots} {minutes:.1f} {keeps} {junk_keeps} {true_gain:.1f} {gain_per_hour:.0f}"
+    rows = [(*cells.format_map(each).split(), f"{speed_up(results, each):.1f}×") for each in results["sessions"]]
+    return table(("Slots", "Minutes", "Keeps", "Junk keeps", "True gain", "Gain per hour", "Against one slot"), rows)
 
 
 if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else IDEAS
     with ProcessPoolExecutor(len(SLOTS)) as pool:
-        figures = {"ideas": count, "sessions": list(pool.map(partial(session_with, count), SLOTS))}
-    save_result("slots", figures)
-    print(section(figures))
+        sessions = list(pool.map(partial(session_with, count), SLOTS))
+    print(section(figures := {"ideas": count, "sessions": sessions}))
+    sys.exit(conclude("slots", figures, unmet({"4× at 8 slots": speed_up(figures, sessions[-1]) >= 4})))

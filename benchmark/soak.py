@@ -9,8 +9,8 @@ from typing import Any
 
 import psutil
 
-from benchmark.scratch import make_repository, save_result, scratch_folder
-from benchmark.tables import table
+from benchmark.reporting import Results, conclude, table, unmet
+from benchmark.scratch import make_repository, scratch_folder
 from provenloop.core import api
 
 EXPERIMENTS = 10_000
@@ -67,21 +67,17 @@ def soak(experiments: int) -> dict[str, Any]:
         }
 
 
-def section(results: dict[str, Any]) -> str:
+def section(results: Results) -> str:
     start, end = results["start"], results["end"]
     names = {"ms": "ms an experiment", "cpu_ms": "of which CPU, engine and git", "megabytes": "MB in use"}
-    rows = ({"name": names[key], "start": start[key], "end": end[key], "ratio": end[key] / start[key]} for key in names)
-    head = (
-        f"{results['experiments']:,} experiments",
-        f"First {results['window']}",
-        f"Last {results['window']}",
-        "Ratio",
-    )
-    resume = f"The next run opens its first experiment {results['resume_seconds']:.2f} s after it is started."
-    return f"{table(head, '{name} | {start:.0f} | {end:.0f} | {ratio:.2f}×', rows)}\n\n{resume}"
+    rows = [(names[key], f"{start[key]:.0f}", f"{end[key]:.0f}", f"{end[key] / start[key]:.2f}×") for key in names]
+    window = results["window"]
+    head = (f"{results['experiments']:,} experiments", f"First {window}", f"Last {window}", "Ratio (target 1.2×)")
+    resume = f"The next run opens its first experiment after {results['resume_seconds']:.2f} s (target 2 s)."
+    return f"{table(head, rows)}\n\n{resume}"
 
 
 if __name__ == "__main__":
-    figures = soak(int(sys.argv[1]) if sys.argv[1:] else EXPERIMENTS)
-    save_result("soak", figures)
-    print(section(figures))
+    print(section(figures := soak(int(sys.argv[1]) if sys.argv[1:] else EXPERIMENTS)))
+    flat = {f"{key} within 1.2×": figures["end"][key] <= 1.2 * figures["start"][key] for key in ("ms", "megabytes")}
+    sys.exit(conclude("soak", figures, unmet(flat | {"resuming in 2 s": figures["resume_seconds"] < 2})))

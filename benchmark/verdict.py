@@ -1,15 +1,15 @@
 """How often the verdict keeps no-ops and real gains, on Gaussian noise and on recorded timings.
 
-Run as `python -m benchmark.verdict`. docs/verdict.md explains the method.
+Run as `python -m benchmark.verdict`. docs/benchmarks.md has the method.
 """
 
 import argparse
-import json
 import random
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from benchmark.reporting import Results, conclude, table
 from benchmark.simulated import GAUSSIAN, NOISE_FOLDER, ONE_RUN, PAIRS, SEEDED, Change, Lab, Noise, recorded_noises
 from provenloop.core.lab.verdict.values import Rule
 
@@ -69,36 +69,38 @@ def missed_targets(noise: Noise, tally: Tally) -> list[str]:
     ]
 
 
+def section(results: Results) -> str:
+    names = [change.name for change in CHANGES]
+
+    def cell(counts: dict[str, int]) -> str:
+        return f"{counts['kept'] / counts['tried']:.1%} ({counts['runs'] / counts['tried']:.1f})"
+
+    rows = [(row["noise"], row["rule"], *(cell(row[name]) for name in names)) for row in results["rows"]]
+    return table(("Noise", "Rule", *names), rows)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--noise-dir", type=Path, default=NOISE_FOLDER)
     parser.add_argument("--sessions", type=int, default=100, help="of each mix, for each row")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--output", type=Path, default=Path(__file__).parent / "results/verdict.json")
     options = parser.parse_args()
 
     recorded = recorded_noises(options.noise_dir)
     if not recorded:
         print(f"No CSV files of timings in {options.noise_dir}, so only Gaussian noise is measured.\n")
-    print("| Noise | Rule | " + " | ".join(change.name for change in CHANGES) + " |")
-    print("|---" * (len(CHANGES) + 2) + "|")
     plan = [(noise, rule) for rule in (PAIRS, ONE_RUN) for noise in (GAUSSIAN, *recorded)]
     rows, missed = [], []
     for noise, rule in (*plan, (GAUSSIAN, STRICT), (GAUSSIAN, SEEDED)):
         tally = simulate(noise, rule, options.sessions, options.seed)
         name = "seed" if rule == SEEDED else rule.rigor
-        cells = (f"{tally.kept_percent(c):.1f}% ({tally.mean_runs(c):.1f})" for c in CHANGES)
-        print(f"| {noise.name} | {name} | " + " | ".join(cells) + " |", flush=True)
         counts = {c.name: {"tried": tally.tried[c], "kept": tally.kept[c], "runs": tally.runs[c]} for c in CHANGES}
         rows.append({"noise": noise.name, "deviation": round(noise.deviation, 4), "rule": name, **counts})
         if rule == PAIRS:
             missed += [f"{noise.name}: {target}" for target in missed_targets(noise, tally)]
 
-    print("\nEach cell: kept (mean runs).", f"Missed: {'; '.join(missed)}." if missed else "All targets met.")
-    results = {"seed": options.seed, "sessions_per_mix": options.sessions, "missed": missed, "rows": rows}
-    options.output.parent.mkdir(parents=True, exist_ok=True)
-    options.output.write_text(json.dumps(results, indent=1) + "\n")
-    return 1 if missed else 0
+    print(section(results := {"seed": options.seed, "sessions_per_mix": options.sessions, "rows": rows}))
+    return conclude("verdict", results, missed)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 import pytest
 
-from benchmark import quotations, recall
-from benchmark.memory_data import DATA, records
+from benchmark import quotations
+from benchmark.datasets import DATA, ndcg, records
 from provenloop.core.knowledge import model_for
 from tests.support.model_server import ModelServer
 
@@ -30,4 +30,4 @@ def test_a_judge_that_agrees_to_everything_is_scored_as_such(scifact, monkeypatc
 
 
 def test_ndcg():
-    assert recall.ndcg(["a", "b"], {"a": 3, "b": 1}) == 1 and recall.ndcg(["x", "y", "a"], {"a": 2}) == 0.5
+    assert ndcg(["a", "b"], {"a": 3, "b": 1}) == 1 and ndcg(["x", "y", "a"], {"a": 2}) == 0.5
