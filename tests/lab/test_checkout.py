@@ -59,7 +59,7 @@ def test_an_edit_to_a_replaced_file_is_kept_and_so_is_the_original(rooted):
     rooted.write({"value": "191\n"})
     rooted.waiting.unlink()
 
-    assert "value changed while the checkout held a candidate" in engine.communicate()[0]
+    assert "value changed while the checkout held a candidate" in engine.stdout.read()
     assert (rooted.root / "value").read_text() == "191\n" and not (rooted.root / "new").exists()
     assert [path.read_text() for path in rooted.root.glob(".git/provenloop/checkout/replaced-*/value")] == ["100\n"]
 

@@ -104,13 +104,23 @@ def test_a_fixed_seed_draws_a_warning_and_changing_it_a_flag(project):
 
 
 def test_seeds_are_equal_within_a_pair_and_differ_between_pairs(project):
-    project.init(command='echo "METRIC size=$(( $(cat value) + PROVENLOOP_SEED % 7 ))"', noise="seed")
+    project.init(command='echo "METRIC size=$(( $(cat value) + PROVENLOOP_SEED % 7 ))"', noise="timing")
 
     runs = project.session.show(project.attempt({"value": "70\n"}).id).measurements
 
     seeds = [run.seed for run in runs if run.purpose == "pair"]
     assert seeds[::2] == seeds[1::2]
     assert len(set(seeds)) == len(seeds) // 2 >= 3
+
+
+def test_the_seed_rule_reuses_the_best_commits_runs_and_keeps_on_several_seeds(project):
+    project.init(command='echo "METRIC size=$(cat value).$(( PROVENLOOP_SEED % 900 + 100 ))"', noise="seed")
+
+    detail = project.session.show(project.attempt({"value": "70\n"}).id)
+
+    seeds = [run.seed for run in detail.measurements if run.value < 80]
+    assert detail.status == "keep" and len(set(seeds)) == len(seeds) >= 2
+    assert len(detail.measurements) < 2 * len(seeds)
 
 
 def test_a_pinned_metric_stops_skipped_tests_and_a_leap_is_flagged(project):
