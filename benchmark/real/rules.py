@@ -16,6 +16,8 @@ from benchmark.real.projects import Project
 from benchmark.real.releases import pip
 from benchmark.scratch import git
 from provenloop.core import api
+from provenloop.core.journal.reader import Reader
+from provenloop.core.workspace import Workspace
 
 LABLOOP = "labloop==1.0.5"
 OURS = "provenloop"
@@ -46,7 +48,8 @@ def provenloop(project: Project, order: Sequence[str], *, rigor: str) -> Outcome
         # The usual loop has no set-up proof and no total: it runs the baseline once, and reports its best number.
         runs = 1 + sum(row.runs for row in rows)
         return Outcome(root, status.best_commit, kept, 1 - status.best / status.baseline, runs)
-    claimed = -(status.total.relative or 0.0) if status.total else 0.0
+    total = Reader(Workspace(root).journal).state.total
+    claimed = -(total.effect.relative or 0.0) if total else 0.0
     return Outcome(root, status.best_commit, kept, claimed, _runs(root))
 
 
