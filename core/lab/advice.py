@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from statistics import median, pstdev
 
 from provenloop.core.journal.values import Advice, Run
-from provenloop.core.lab.verdict import noise
+from provenloop.core.lab.verdict import hopeless, noise
+from provenloop.core.lab.verdict.shelf import LONG_RUN_SECONDS
 from provenloop.core.lab.verdict.words import number
-from provenloop.core.settings import Settings
+from provenloop.core.settings import WALL_TIME, Settings
 from provenloop.core.text import duration, listed
 
 _FIXED_SEED = re.compile(r"(?i)(seed|default_rng|random_state)\w*\s*[=(:]\s*\d+")
@@ -73,6 +74,22 @@ def about_trees(cold: Sequence[Run], warm: Sequence[Run], settings: Settings) ->
         f"The same code measures {number(size, settings.unit)} apart in the two trees. They swap roles during a "
         f"proof, but small gains will be missed; --min-effect {enough} stops spending runs on them.",
     )
+
+
+def about_long_runs(run: Run, settings: Settings) -> Advice | None:
+    can_stop_early = settings.metric == WALL_TIME or len(run.curve) >= hopeless.FEWEST_POINTS
+    hints = {
+        "--noise seed needs half the runs, if only the random seed makes them differ": (
+            settings.noise == "timing" and not settings.measures_speed
+        ),
+        "--screen CMD weeds out candidates with a shorter version of the job": not settings.screen,
+        f"if the command prints '{settings.metric}' as it goes, a hopeless run is stopped early": (
+            settings.early_stop != "off" and not can_stop_early
+        ),
+    }
+    if run.seconds < LONG_RUN_SECONDS or not (fitting := [hint for hint, fits in hints.items() if fits]):
+        return None
+    return Advice("long_runs", f"At {duration(run.seconds)} a run, proof is what costs: {'; '.join(fitting)}.")
 
 
 def about_written_links(links: Sequence[str]) -> Advice | None:
