@@ -20,6 +20,7 @@ from benchmark.simulated import (
     ONE_RUN,
     PAIRS,
     SEEDED,
+    THRIFTY,
     Change,
     DraftQueue,
     Lab,
@@ -49,7 +50,7 @@ USUAL = Loop("one run, serial", ONE_RUN, queue=False)
 ONE_RUN_QUEUED = Loop("one run, queue", ONE_RUN)
 PAIRED, PAIRED_SHELF = Loop("pairs", PAIRS), Loop("pairs, shelf", PAIRS, shelf=True)
 POOLED, POOLED_SHELF = Loop("seed rule", SEEDED), Loop("seed rule, shelf", SEEDED, shelf=True)
-ON_TIMINGS = (USUAL, ONE_RUN_QUEUED, PAIRED, PAIRED_SHELF)
+ON_TIMINGS = (USUAL, ONE_RUN_QUEUED, PAIRED, PAIRED_SHELF, Loop("pairs, thrifty", THRIFTY))
 TARGETS = {(3.0, PAIRED): 1.05, (3.0, POOLED): 1.05, (0.3, POOLED): 0.8}
 
 

@@ -23,6 +23,7 @@ NOISE_FOLDER = DATA / "noise"
 
 PAIRS = Rule("lower")
 SEEDED = Rule("lower", noise="seed")
+THRIFTY = Rule("lower", rigor="thrifty")
 ONE_RUN = Rule("lower", rigor="quick")
 """The usual rule: one run, kept if it beats the best commit's number."""
 

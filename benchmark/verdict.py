@@ -10,7 +10,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmark.reporting import Results, conclude, table
-from benchmark.simulated import GAUSSIAN, NOISE_FOLDER, ONE_RUN, PAIRS, SEEDED, Change, Lab, Noise, recorded_noises
+from benchmark.simulated import (
+    GAUSSIAN,
+    NOISE_FOLDER,
+    ONE_RUN,
+    PAIRS,
+    SEEDED,
+    THRIFTY,
+    Change,
+    Lab,
+    Noise,
+    recorded_noises,
+)
 from provenloop.core.lab.verdict.values import Rule
 
 EXPERIMENTS = 50
@@ -91,7 +102,12 @@ def main() -> int:
         print(f"No CSV files of timings in {options.noise_dir}, so only Gaussian noise is measured.\n")
     plan = [(noise, rule) for rule in (PAIRS, ONE_RUN) for noise in (GAUSSIAN, *recorded)]
     rows, missed = [], []
-    for noise, rule in (*plan, (GAUSSIAN, STRICT), (GAUSSIAN, SEEDED)):
+    for noise, rule in (
+        *plan,
+        *((each, THRIFTY) for each in (GAUSSIAN, *recorded[:1])),
+        (GAUSSIAN, STRICT),
+        (GAUSSIAN, SEEDED),
+    ):
         tally = simulate(noise, rule, options.sessions, options.seed)
         name = "seed" if rule == SEEDED else rule.rigor
         counts = {c.name: {"tried": tally.tried[c], "kept": tally.kept[c], "runs": tally.runs[c]} for c in CHANGES}

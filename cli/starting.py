@@ -62,7 +62,7 @@ class SettingsFlags:
     noise: str | None = None
     """timing (the default), seed, or none for an exact metric."""
     rigor: str | None = None
-    """quick (one run, unproven), standard (the default) or strict."""
+    """quick (one run, unproven), thrifty (for long timings), standard (the default) or strict."""
     min_effect: str | None = None
     """The smallest gain worth keeping, such as 0.5 or 2%."""
     min_effect_per_100_lines: Annotated[str | None, Parameter(name="--min-effect-per-100-lines")] = None

@@ -83,7 +83,7 @@ _OF_THE_METRIC = ("direction", "unit", "metric_regex", "min_effect", "min_effect
 _CHOICES = {
     "direction": "lower or higher",
     "noise": "timing, seed or none",
-    "rigor": "quick, standard or strict",
+    "rigor": "quick, thrifty, standard or strict",
     "measure": "trees or checkout",
     **dict.fromkeys(("warmup", "early_stop", "shelf"), "auto, on or off"),
 }

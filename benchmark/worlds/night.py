@@ -15,7 +15,7 @@ from provenloop.core.lab.verdict import shelf
 from provenloop.core.lab.verdict.rule import judge, total
 from provenloop.core.lab.verdict.values import HISTORY, Effect, Judgement, Rule, Trial
 
-DRAFT_SECONDS = 100  # only to tell the shelf how long a run takes
+DRAFT_SECONDS = 100  # only to tell whether runs are long
 _SILENCE = simulated.Noise("none", simulated.GAUSSIAN.deviation, trace=[(0.0, 0.0)])
 
 Patch = tuple[Change, float]
@@ -54,6 +54,9 @@ class _Night:
         self._world, self._strategy, self._outcome = world, strategy, Outcome()
         is_exact = not NOISES[world.noise]
         self._rule = Rule("lower", "none" if is_exact else world.source, strategy.rigor)
+        is_long = DRAFT_SECONDS / world.draft_cost >= shelf.LONG_RUN_SECONDS
+        if is_long and self._rule == simulated.PAIRS:
+            self._rule = simulated.THRIFTY  # as `init` suggests
         self._deviation = NOISES[world.noise] or NOISES["small"]  # the lab's unit of gain, in the world's
         self._lab = _Lab(_SILENCE if is_exact else simulated.GAUSSIAN, self._rule, Random(f"noise {world.seed}"))
         self._kept: set[Change] = set()

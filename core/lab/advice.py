@@ -82,6 +82,9 @@ def about_long_runs(run: Run, settings: Settings) -> Advice | None:
         "--noise seed needs half the runs, if only the random seed makes them differ": (
             settings.noise == "timing" and not settings.measures_speed
         ),
+        "--rigor thrifty tries more ideas, and lets the smallest gains go": (
+            settings.measures_speed and settings.rigor == "standard"
+        ),
         "--screen CMD weeds out candidates with a shorter version of the job": not settings.screen,
         f"if the command prints '{settings.metric}' as it goes, a hopeless run is stopped early": (
             settings.early_stop != "off" and not can_stop_early

@@ -14,8 +14,8 @@ from provenloop.core.lab.station import Place, Station
 from provenloop.core.lab.verdict.values import Effect, Pair
 
 ATTEMPTS = 3
-# Sides change trees before these pairs, so that a keep, at three pairs or more, has won in both.
-SWAP_BEFORE = (2, 6, 14)
+# Sides change trees before these pairs, so that even the quickest keep has won in both.
+SWAP_BEFORE, THRIFTY_SWAP_BEFORE = (2, 6, 14), (1, 4)
 DISTURBING_SHARE, DISTURBING_SECONDS = 0.2, 0.03
 SUSPENSION_SECONDS = 5.0
 _PREFIXES: dict[Purpose, str] = {"total": "the total, ", "review": "measuring again, "}
@@ -128,7 +128,9 @@ class PairedSampler:
         return values[self._best], values[self._candidate]
 
     def _pair(self, reference: str) -> Pair:
-        if self._pairs in SWAP_BEFORE and self._bench.settings.noise == "timing":
+        settings = self._bench.settings
+        swaps = THRIFTY_SWAP_BEFORE if settings.rigor == "thrifty" else SWAP_BEFORE
+        if self._pairs in swaps and settings.noise == "timing":
             self._reference_tree, self._candidate_tree = self._candidate_tree, self._reference_tree
         self._pairs += 1
         order = random.sample([reference, self._candidate], 2)

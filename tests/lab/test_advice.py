@@ -26,5 +26,9 @@ def test_long_runs_get_only_the_hints_that_fit_and_are_not_yet_taken(hint, remed
     assert hint in advice() and hint not in advice(**remedy)
 
 
+def test_long_timings_are_offered_the_thrifty_rule():
+    assert "thrifty" in advice(metric="wall_time") and "thrifty" not in advice(metric="wall_time", rigor="strict")
+
+
 def test_short_runs_get_none():
     assert advice(seconds=5) == ""

@@ -244,7 +244,8 @@ def test_the_holdout_vetoes_and_its_values_are_stored_nowhere(project):
 
 
 @pytest.mark.parametrize(
-    ("rigor", "verdict", "runs"), [("quick", "unproven", 1), ("standard", "better", 7), ("strict", "better", 9)]
+    ("rigor", "verdict", "runs"),
+    [("quick", "unproven", 1), ("thrifty", "better", 5), ("standard", "better", 7), ("strict", "better", 9)],
 )
 def test_each_rigor(project, rigor, verdict, runs):
     project.init(noise="timing", rigor=rigor, direction="higher")

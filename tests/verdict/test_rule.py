@@ -69,6 +69,14 @@ def test_quick_decides_on_one_run_and_proves_nothing() -> None:
     assert 40 < verdicts["unproven"] < 60
 
 
+def test_thrifty_spends_fewer_runs_and_lets_small_gains_go_but_keeps_no_more_no_ops() -> None:
+    thrifty = Rule("lower", rigor="thrifty")
+    (no_ops, no_op_runs), (gains, gain_runs) = outcomes(100, thrifty), outcomes(94, thrifty)
+    assert no_ops["better"] <= 1.5 and no_op_runs < 1.6
+    assert gains["better"] >= 97 and gain_runs < 6
+    assert outcomes(98, thrifty)[0]["better"] < outcomes(98)[0]["better"]
+
+
 def test_strict_asks_for_more_evidence() -> None:
     strict = Rule("lower", rigor="strict")
     verdicts, runs = outcomes(97, strict)

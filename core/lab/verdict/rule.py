@@ -122,7 +122,7 @@ class _Hearing:
     def by_pairs(self, first: Screen | None) -> Judgement:
         """Asks in turn: better? simpler? worse? The screen picks the questions and is no evidence."""
         if first is None or first.promising:
-            outcome = self.against_best.prove(self._required)
+            outcome = self.against_best.prove(self._required, screened=first is not None)
             if outcome.proven:
                 return self._after_pairs("better", outcome.evidence, "gain proven")
         if judgement := self._simpler_or_worse(first):

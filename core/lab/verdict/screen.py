@@ -1,5 +1,6 @@
 """The screen: one run of the candidate, which decides whether pairs are worth their cost."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from msgspec import Struct
@@ -7,10 +8,17 @@ from msgspec import Struct
 from provenloop.core.lab.verdict import noise
 from provenloop.core.lab.verdict.values import Pair, Reading, Rule, Sampler
 
-LEAD_ON_PAST_RUNS = 0.5  # in deviations
-LEAD_ON_LATEST_RUN = 1.0
-LEAD_ON_FRESH_RUN = 0.25
-STALE_EXPERIMENTS = 2
+
+class _Leads(Struct, frozen=True):
+    """What it takes to pass, in deviations."""
+
+    on_past_runs: float
+    on_latest_run: float
+    on_fresh_run: float
+    stale_experiments: int
+
+
+_USUAL, _THRIFTY = _Leads(0.5, 1.0, 0.25, 2), _Leads(2.0, math.inf, 2.0, 8)
 
 
 class Screen(Struct, frozen=True):
@@ -37,27 +45,27 @@ def screen(
     required: Callable[[float], float],
 ) -> Screen:
     """`required` gives the gain that a keep must exceed, from the best commit's level."""
-    candidate = sampler.candidate()
+    candidate, needed = sampler.candidate(), _THRIFTY if rule.rigor == "thrifty" else _USUAL
 
     def leads(reference: float, deviations: float) -> bool:
         return exceeds((reference, candidate), repeated, rule, required(reference), deviations)
 
     level = noise.level(history, best)
     if level is not None:
-        if leads(level, LEAD_ON_PAST_RUNS):
+        if leads(level, needed.on_past_runs):
             return Screen((level, candidate), promising=True)
         # A machine that has slowed down hides a gain. The latest run, of any commit, is the first sign.
-        if not leads(history[-1].value, LEAD_ON_LATEST_RUN) and not _is_stale(best, history):
+        if not leads(history[-1].value, needed.on_latest_run) and _sat_out(best, history) < needed.stale_experiments:
             return Screen((level, candidate), promising=False)
     fresh = sampler.best()
-    return Screen((fresh, candidate), promising=leads(fresh, LEAD_ON_FRESH_RUN))
+    return Screen((fresh, candidate), promising=leads(fresh, needed.on_fresh_run))
 
 
-def _is_stale(commit: str, history: Sequence[Reading]) -> bool:
+def _sat_out(commit: str, history: Sequence[Reading]) -> int:
     later: set[int] = set()
     for reading in reversed(history):
         if reading.commit == commit:
             later.discard(reading.experiment)
             break
         later.add(reading.experiment)
-    return len(later) >= STALE_EXPERIMENTS
+    return len(later)

@@ -12,21 +12,19 @@ from provenloop.core.lab.verdict.noise import Repeats
 from provenloop.core.lab.verdict.scale import mean_and_squares, median
 from provenloop.core.lab.verdict.screen import Screen
 from provenloop.core.lab.verdict.series import Outcome
-from provenloop.core.lab.verdict.values import Pair, Reading, Rigor, Rule, Sampler, Trial
+from provenloop.core.lab.verdict.values import Pair, Reading, Rule, Sampler, Trial
 
 POOL = 12
-POOL_LEAD = 0
 FEWEST_RUNS = 3
-MOST_RUNS: dict[Rigor, int] = {"quick": 6, "standard": 6, "strict": 12}
-THRESHOLD: dict[Rigor, float] = {"quick": 10.0, "standard": 10.0, "strict": 100.0}
+MOST_RUNS, MOST_STRICT_RUNS = 8, 12
+THRESHOLD, STRICT_THRESHOLD = 7.0, 100.0
 TWO_RUN_FACTOR = 3.0
-GIVE_UP_AT_FIRST = 1.2
 GIVE_UP = 1.2  # in the noise of a run that a shared seed does not cancel
 GIVE_UP_FACTOR = 0.5
 MOST_FREEDOM = 12
-EXPERIMENTS_A_RUN = 3
-JUMP = 8.0
-CLEAR = 4.0
+EXPERIMENTS_A_RUN = 3  # the best commit gets one more run after this many experiments for each run that it has
+JUMP = 8.0  # in usual steps between runs
+CLEAR = 4.0  # a lead, in deviations, that goes straight to a fresh seed
 
 
 def can_pool(history: Sequence[Reading], best: str, repeated: Repeats) -> bool:
@@ -83,22 +81,22 @@ class SeedSeries:
 
     def prove(self, beyond: Callable[[float], float]) -> Outcome:
         """Runs until a gain of more than `beyond(the best commit's level)` is proven or given up. Follows `screen`."""
+        is_strict = self._rule.rigor == "strict"
+        threshold, most_runs = (STRICT_THRESHOLD, MOST_STRICT_RUNS) if is_strict else (THRESHOLD, MOST_RUNS)
         while True:
             evidence, lead, own_noise = self._weigh(beyond)
             self._sampler.report(self.runs, evidence.bayes_factor, evidence.effect)
             enough = self.runs >= FEWEST_RUNS
-            needed = THRESHOLD[self._rule.rigor] * (1 if enough else TWO_RUN_FACTOR)
+            needed = threshold * (1 if enough else TWO_RUN_FACTOR)
             if self.runs > 1 and self._has_fresh_seed and evidence.bayes_factor >= needed:
                 return Outcome(True, evidence)
             if self._awaits_best and own_noise < 0.5:
                 self._run_best()
-            elif lead < (GIVE_UP if self.runs > 1 else GIVE_UP_AT_FIRST) * own_noise or (
-                enough and evidence.bayes_factor <= GIVE_UP_FACTOR
-            ):
+            elif lead < GIVE_UP * own_noise or (enough and evidence.bayes_factor <= GIVE_UP_FACTOR):
                 return Outcome(False, evidence)
-            elif self._awaits_best and len(self._pool) < self.runs + POOL_LEAD:
+            elif self._awaits_best and len(self._pool) < self.runs:
                 self._run_best()
-            elif self.runs >= MOST_RUNS[self._rule.rigor]:
+            elif self.runs >= most_runs:
                 return Outcome(False, evidence)
             else:
                 # No keep rests on old seeds alone, so that a night cannot be tuned to a few of them.

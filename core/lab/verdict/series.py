@@ -7,14 +7,22 @@ from msgspec import Struct
 from provenloop.core.lab.verdict.evidence import Evidence, weigh
 from provenloop.core.lab.verdict.noise import Repeats
 from provenloop.core.lab.verdict.scale import median
-from provenloop.core.lab.verdict.values import Pair, Rigor, Rule
+from provenloop.core.lab.verdict.values import Pair, Rule
 
 FEWEST_PAIRS = 3
 GIVE_UP = 0.6
 GIVE_UP_AT_FIRST_PAIR = 0.45  # a tie gives up, and little more
-THRESHOLD: dict[Rigor, float] = {"quick": 10.0, "standard": 10.0, "strict": 100.0}
 UNSCREENED_FACTOR = 2.5  # under `noise: seed` no screen stops no-ops first, so the pairs must stop more
-MOST_PAIRS: dict[Rigor, int] = {"quick": 10, "standard": 10, "strict": 20}
+
+
+class _Bar(Struct, frozen=True):
+    bayes_factor: float
+    fewest_pairs: int
+    most_pairs: int
+
+
+_STANDARD, _STRICT = _Bar(10, FEWEST_PAIRS, 10), _Bar(100, FEWEST_PAIRS, 20)
+_AFTER_A_THRIFTY_SCREEN = _Bar(5, 2, 6)  # that screen lets few no-ops through
 
 
 class Outcome(Struct, frozen=True):
@@ -46,20 +54,22 @@ class Series:
             self._answers[question] = weigh(self.pairs, self._repeated, self._rule, beyond=amount, harm=harm)
         return self._answers[question]
 
-    def prove(self, beyond: Callable[[float], float], *, harm: bool = False) -> Outcome:
-        """Draws pairs until that evidence settles the question."""
+    def prove(self, beyond: Callable[[float], float], *, harm: bool = False, screened: bool = False) -> Outcome:
+        """Draws pairs until that evidence settles the question. `screened`: a screening run said yes to it."""
+        bar = _STRICT if self._rule.rigor == "strict" else _STANDARD
+        if screened and self._rule.rigor == "thrifty":
+            bar = _AFTER_A_THRIFTY_SCREEN
         evidence = self.weigh(beyond, harm=harm) if self.pairs else None
-        while evidence is None or not self._settled(evidence):
+        while evidence is None or not self._settled(evidence, bar):
             self.pairs.append(self._draw())
             evidence = self.weigh(beyond, harm=harm)
             self._report(evidence)
-        return Outcome(self._proven(evidence), evidence)
+        return Outcome(self._proven(evidence, bar), evidence)
 
-    def _proven(self, evidence: Evidence) -> bool:
-        threshold = THRESHOLD[self._rule.rigor] * (UNSCREENED_FACTOR if self._rule.noise == "seed" else 1)
-        return len(self.pairs) >= FEWEST_PAIRS and evidence.bayes_factor >= threshold
+    def _proven(self, evidence: Evidence, bar: _Bar) -> bool:
+        threshold = bar.bayes_factor * (UNSCREENED_FACTOR if self._rule.noise == "seed" else 1)
+        return len(self.pairs) >= bar.fewest_pairs and evidence.bayes_factor >= threshold
 
-    def _settled(self, evidence: Evidence) -> bool:
-        spent = len(self.pairs) >= MOST_PAIRS[self._rule.rigor]
+    def _settled(self, evidence: Evidence, bar: _Bar) -> bool:
         hopeless = evidence.bayes_factor <= (GIVE_UP if len(self.pairs) > 1 else GIVE_UP_AT_FIRST_PAIR)
-        return spent or hopeless or self._proven(evidence)
+        return len(self.pairs) >= bar.most_pairs or hopeless or self._proven(evidence, bar)

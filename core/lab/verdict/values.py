@@ -6,7 +6,7 @@ from msgspec import Struct
 
 Direction = Literal["lower", "higher"]
 Noise = Literal["timing", "seed", "none"]
-Rigor = Literal["quick", "standard", "strict"]
+Rigor = Literal["quick", "thrifty", "standard", "strict"]
 Verdict = Literal["better", "worse", "inconclusive", "simpler", "unproven"]
 
 Pair = tuple[float, float]
