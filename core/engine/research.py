@@ -103,7 +103,7 @@ class Research:
         if memory.claims():
             # So that a paraphrase of a dead end ranks as one.
             memory.index_embeddings(until=self.worker.cancelled)
-        if not given.stalled:
+        if not given.stalled or not self.model:  # Views that vote by rule only reread the ranking, and do worse.
             return lambda: None
         ranked = untried(memory, given.eligible)
         tournament = hold_tournament(ranked, given.goal, given.situation, self.model)

@@ -1,14 +1,16 @@
-"""The package as users get it. Dependencies come from this environment; `.ci/run` also installs them afresh."""
+"""The package as the README has users get it. Dependencies come from this environment."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 import sysconfig
-import zipfile
 from pathlib import Path
 
 import pytest
+
+from tests.recipes.pages import PATH, readme_commands
 
 REPOSITORY = Path(__file__).parents[2]
 
@@ -18,10 +20,8 @@ def installed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("install")
     leave_out = shutil.ignore_patterns(".venv", ".git", ".*_cache", "build", "tests*", "*.egg-info", "__pycache__")
     shutil.copytree(REPOSITORY, folder / "source", symlinks=True, ignore=leave_out)
-    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", folder, folder / "source"]
-    subprocess.run(build, check=True, capture_output=True)
-    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
-        wheel.extractall(folder / "site")
+    install = f"{readme_commands('Install and try it')[0]} --no-deps --no-build-isolation --target {folder}/site"
+    subprocess.run(install, shell=True, cwd=folder / "source", env=os.environ | {"PATH": PATH}, check=True)
     return folder / "site"
 
 
@@ -48,7 +48,9 @@ def test_the_wheel_holds_every_file_of_the_package(installed):
 
 
 def test_the_demo_runs_from_the_wheel_with_each_kind_of_outcome(installed, tmp_path):
-    done = provenloop(installed, "demo", str(tmp_path / "demo"), "--json")
+    done = provenloop(
+        installed, *readme_commands("Install and try it")[1].split()[1:], str(tmp_path / "demo"), "--json"
+    )
     assert done.returncode == 0, done.stderr
 
     status = json.loads(done.stdout)

@@ -53,7 +53,7 @@ def test_from_a_question_through_the_literature_to_a_proven_claim(project, monke
     assert project.json("vkf", "validate", "--profile", 2)["summary"]["ERROR"] == 0
 
 
-def test_proven_claims_are_combined_at_once_and_a_stall_holds_a_tournament(project):
+def test_proven_claims_are_combined_at_once_and_a_stall_holds_a_tournament(project, monkeypatch):
     project.commit({"bench.sh": 'echo "METRIC size=$(( 100 - $(ls | grep -c gain) ))"\n'})
     project.init()
     parents = []
@@ -64,7 +64,10 @@ def test_proven_claims_are_combined_at_once_and_a_stall_holds_a_tournament(proje
     for number in range(6):
         project.knowledge.remember(api.NewClaim(title=f"Guess {number}", assertion="Who knows?", expected_value=0.1))
 
-    project.run(agent_command="echo $$ > other", max_experiments=6, overlap="off")
+    with ModelServer(lambda _: "Each step falls back to its rule.") as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        project.run(agent_command="echo $$ > other", max_experiments=6, overlap="off", literature=False)
 
     derived = project.knowledge.claim(project.session.log()[2].claim)
     assert sorted(derived.derived_from) == sorted(parents)

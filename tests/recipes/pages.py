@@ -24,6 +24,11 @@ def shell(project, command):
     )
 
 
+def readme_commands(heading):
+    section = (DOCS.parent / "README.md").read_text().split(f"\n## {heading}\n")[1]
+    return re.search(r"```sh\n(.*?)```", section, re.DOTALL)[1].replace("\\\n", "").splitlines()
+
+
 def follow(project, page, heading):
     """Save each block that starts with a file's name, and run the others."""
     section = (DOCS / page).read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
