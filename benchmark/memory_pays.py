@@ -19,7 +19,7 @@ from benchmark.worlds.cards import Cards, common_fields
 from benchmark.worlds.generator import DRAFT_COSTS, EXPERIMENTS, FIRST_REPORTED, Change, World, generate, sequel
 from benchmark.worlds.night import spend_night
 from benchmark.worlds.strategies import Provenloop
-from provenloop.core.ideas.synthesis import adopt_global
+from provenloop.core.ideas.priors import adopt_global
 from provenloop.core.memory.changes import ENGINE
 from provenloop.core.memory.model import PROVEN, NewClaim, Result
 from provenloop.core.memory.store import Memory

@@ -144,7 +144,7 @@ def _print_imported(row: api.ImportedRow) -> None:
 
 def _run_cells(run: api.Run, base: str) -> tuple[str, ...]:
     side, value = "best" if run.commit == base else "candidate", run.failure or f"{run.value:.10g}"
-    return run.purpose, side, run.tree, str(run.seed), api.duration(run.seconds), value
+    return run.purpose, side, f"{run.slot} {run.tree}".strip(), str(run.seed), api.duration(run.seconds), value
 
 
 def _print_csv(rows: Sequence[Row]) -> None:

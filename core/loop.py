@@ -14,7 +14,7 @@ from provenloop.core.engine.schedule import Schedule, open_schedule
 from provenloop.core.engine.staff import open_desk
 from provenloop.core.engine.upkeep import Upkeep
 from provenloop.core.errors import ProvenloopError
-from provenloop.core.ideas.synthesis import adopt_global
+from provenloop.core.ideas.priors import adopt_global
 from provenloop.core.journal.values import Ending, Plan
 from provenloop.core.journal.writer import Journal
 from provenloop.core.memory.store import Memory

@@ -92,6 +92,8 @@ class ExperimentRow(Struct, frozen=True, kw_only=True):
     """For a keep that was reverted, or that came after one and was tried again as a new experiment."""
     reproduced: tuple[bool, ...] = ()
     """Whether each attempt to prove it again succeeded."""
+    members: tuple[int, ...] = ()
+    """For a bundle: the shelved experiments that it joins."""
 
 
 class ExperimentDetail(ExperimentRow, frozen=True, kw_only=True):
@@ -219,6 +221,7 @@ def row_of(experiment: Experiment) -> ExperimentRow:
         time=experiment.opened,
         undone=experiment.undone,
         reproduced=tuple(attempt.proven for attempt in experiment.reproductions),
+        members=draft.members,
     )
 
 

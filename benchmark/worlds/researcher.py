@@ -86,6 +86,7 @@ class Researcher:
             status=decision.status,
             verdict=decision.verdict,
             claim=draft.claim,
+            goal=self._settings.goal,
             metric=self._settings.metric,
             direction=self._settings.direction,
             estimate=effect.estimate,

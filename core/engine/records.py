@@ -126,6 +126,7 @@ class Records:
             own_patch=draft.claim is not None and draft.patch == draft.claim,
             change=decision.change,
             project=self._git.folder.name,
+            goal=settings.goal,
         )
 
 

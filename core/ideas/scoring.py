@@ -102,8 +102,9 @@ def _idea(
 ) -> RankedIdea:
     measured = sum(result.measured for result in claim.results) if claim.results else 0
     broken = len(claim.results) - measured
-    # An estimate that was made for another project has been overtaken by the proof there.
-    hope = 0.5 if claim.expected_value is None or is_adopted(claim) else 0.5 + trust * (claim.expected_value - 0.5)
+    # An adopted claim's estimate is the size of its gain elsewhere, not a guess that may have misled.
+    weight = 1 if is_adopted(claim) else trust
+    hope = 0.5 if claim.expected_value is None else 0.5 + weight * (claim.expected_value - 0.5)
     warning = 1 - 0.9 * failed.weight if failed else 1
     fit = _MISFIT if claim.judgement and claim.judgement.fit == "does_not_fit" else 1
     stale = claim.is_stale(today)

@@ -1,8 +1,7 @@
-"""New candidates from what memory holds, for a loop that has stalled; and priors from other projects."""
+"""New candidates from what memory holds, for a loop that has stalled or has proven something."""
 
 import json
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 from typing import TYPE_CHECKING
@@ -15,10 +14,7 @@ from provenloop.core.ideas.values import Proposal
 from provenloop.core.memory.changes import ENGINE
 from provenloop.core.memory.model import PROVEN, Claim, NewClaim
 from provenloop.core.memory.store import Memory
-from provenloop.core.memory.words import terms
 from provenloop.core.text import one_line
-from provenloop.core.vkf import dates
-from provenloop.core.workspace import global_home
 
 if TYPE_CHECKING:
     from provenloop.core.memory.vectors import Vectors
@@ -31,8 +27,6 @@ STEPS = {
 
 _DERIVED = frozenset(STEPS)
 _ANCHORS = 3  # proven claims whose like is sought in other domains
-_MOST_ADOPTED = 20
-_SHORT_GOAL = 3  # words
 
 
 @dataclass
@@ -95,47 +89,6 @@ def synthesise(
         else:
             staged.append(claim)
     return staged
-
-
-def adopt_global(memory: Memory, goal: str) -> list[Claim]:
-    """Stages the proven claims of global memory that suit the goal, and returns the new ones."""
-    home = global_home()
-    if not (home / "memory").is_dir() or home.resolve() == memory.root.resolve():
-        return []
-    shared = Memory(home)
-    try:
-        own = {claim.id for claim in memory.claims() if not claim.adopted_from}
-        today = dates.today()
-        proven = [c for c in shared.claims() if c.state in PROVEN and c.usable and not c.is_stale(today)]
-        offered = {claim.id: claim for claim in proven if claim.id not in own}
-        hits = [offered[hit.id] for hit in shared.recall(goal, limit=200) if hit.id in offered]
-        best = list(dict.fromkeys(claim.id for claim in _suited(hits, offered.values(), goal)))[:_MOST_ADOPTED]
-        return [claim for claim in (memory.adopt(id, shared, actor=ENGINE) for id in best) if claim]
-    finally:
-        shared.close()
-
-
-def _suited(hits: Sequence[Claim], offered: Iterable[Claim], goal: str) -> list[Claim]:
-    """The hits that come from work like ours; then whatever else that work proved, in whatever words."""
-    works: defaultdict[tuple[str, str], list[Claim]] = defaultdict(list)
-    for claim in offered:
-        for work in _works(claim):
-            works[work].append(claim)
-    wanted = set(terms(goal))
-    needed = 2 if len(wanted) > _SHORT_GOAL else 1  # one shared word, such as "lower", may be chance
-
-    def resembles(work: tuple[str, str]) -> bool:
-        texts = (f"{claim.title} {claim.assertion} {claim.mechanism} {claim.context}" for claim in works[work])
-        return len(wanted.intersection(terms(" ".join([work[1], *texts])))) >= needed
-
-    alike = list(filter(resembles, dict.fromkeys(work for hit in hits for work in _works(hit))))
-    return [*(hit for hit in hits if set(_works(hit)) & set(alike)), *(each for work in alike for each in works[work])]
-
-
-def _works(claim: Claim) -> list[tuple[str, str]]:
-    """The projects and metrics in which it was proven. If none is on record, it stands alone."""
-    wins = {(each.project, each.metric) for each in claim.results if each.outcome == "win" and each.project}
-    return sorted(wins) or [(claim.id, "")]
 
 
 def _family(origin: str, parents: Sequence[str]) -> frozenset[str]:

@@ -1,6 +1,7 @@
 """The session's branch, and the refs that keep every candidate reachable."""
 
 import re
+import textwrap
 import time
 import unicodedata
 from datetime import date
@@ -15,7 +16,8 @@ _LONGEST_LOCK_SECONDS = 0.3
 def choose_branch(git: Git, goal: str, today: date) -> tuple[str, str | None]:
     """A free name for the branch of keeps, and a notice if it is not the usual one."""
     words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", goal).lower())
-    usual = f"{PREFIX}/{'-'.join(words)[:40].strip('-') or 'goal'}-{today:%Y-%m-%d}"
+    name = "".join(textwrap.wrap(" ".join(words), 40)[:1]).replace(" ", "-")
+    usual = f"{PREFIX}/{name or 'goal'}-{today:%Y-%m-%d}"
     taken = git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").splitlines()
     # Git cannot hold both a branch `x` and a branch `x/y`.
     stem = usual.replace("/", "-") if PREFIX in taken else usual

@@ -115,6 +115,7 @@ class Result(Struct, frozen=True, kw_only=True):
     own_patch: bool = False  # the claim's own patch, not an agent's implementation of it
     change: str = ""  # fingerprint of the diff, which tells two implementations apart
     project: str = ""
+    goal: str = ""
     reproduces: str | None = None  # the key of the keep that this attempt proves again, if its verdict is 'better'
 
 
@@ -140,6 +141,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     own_patch: bool = False
     change: str = ""
     project: str = ""
+    goal: str = ""
     recorded: str = ""  # ISO 8601, UTC
     tested: str = ""  # fingerprint of the assertion that the claim held at the time
     foreign: bool = False

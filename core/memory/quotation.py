@@ -122,4 +122,5 @@ def _around(text: str, start: int, end: int, margin: int) -> str:
         before = "… " + re.sub(r"\A\S*\s", "", before)
     if end + margin < len(text):
         after = re.sub(r"\s\S*\Z", "", after) + " …"
+    before, after = (re.sub(r"(?<=\S)\s*\n\s*\n\s*(?=\S|\Z)", " ¶ ", part) for part in (before, after.rstrip()))
     return " ".join(f"{before}{text[start:end]}{after}".split())

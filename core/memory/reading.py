@@ -229,6 +229,7 @@ def _finding(entry: Entry, document: Document) -> Finding:
         own_patch=bool(fields.flag("own_patch")),
         change=fields.text("change"),
         project=fields.text("project"),
+        goal=fields.text("project_goal"),
         recorded=_moment(fields),
         tested=fields.text("tested_fingerprint"),
         foreign=not key,

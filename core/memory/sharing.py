@@ -114,7 +114,7 @@ def delivery(catalog: Catalog, parcel: Parcel, actor: str) -> tuple[list[str], T
     return written, Transaction(files=files, replaced=replaced)
 
 
-def adoption(catalog: Catalog, parcel: Parcel, actor: str) -> Transaction:
+def adoption(catalog: Catalog, parcel: Parcel, actor: str, expected_value: float | None) -> Transaction:
     """The claim as a candidate, with its source. Its results and its patch belong to another codebase, and stay."""
     claim = parcel.claim
     document = parcel.cards[claim.id][1]
@@ -125,6 +125,8 @@ def adoption(catalog: Catalog, parcel: Parcel, actor: str) -> Transaction:
     changes = fields | _pruned(document, lambda name: bool(source) and name == claim.source)
     changes |= writing.state_fields("candidate", claim.assertion) | writing.belief_fields(prior)
     changes |= {"prior_belief": prior, "adopted_from": projects, "proven_elsewhere": not claim.foreign}
+    if expected_value is not None:
+        changes |= {"expected_value": expected_value}
     results = "\n".join(
         f"- {each.project or 'Elsewhere'}: {each.outcome}, {each.metric}. {each.summary}" for each in claim.results
     )

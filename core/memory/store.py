@@ -286,14 +286,14 @@ class Memory:
                 withheld=tuple(parcel.withheld),
             )
 
-    def adopt(self, id: str, origin: "Memory", *, actor: str) -> Claim | None:
+    def adopt(self, id: str, origin: "Memory", *, actor: str, expected_value: float | None = None) -> Claim | None:
         """Stages another memory's claim. None if it is here already, or restricted."""
         with origin._reading() as catalog:
             parcel = sharing.pack(catalog, origin._texts, origin._claim(id), lenient=True)
         with self._writing() as catalog:
             if catalog.get(parcel.claim.id) or parcel.claim.id not in parcel.cards:
                 return None
-            self._receive(parcel, sharing.adoption(catalog, parcel, actor))
+            self._receive(parcel, sharing.adoption(catalog, parcel, actor, expected_value))
             return self._claim(parcel.claim.id)
 
     def audit(self) -> list[Discrepancy]:

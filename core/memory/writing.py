@@ -96,6 +96,7 @@ def experiment_card(result: Result, claim: Claim | None) -> str:
         timestamp=_now(),
         experiment_key=one_line(result.key),
         project=one_line(result.project),
+        project_goal=one_line(result.goal),
         claim=claim.id if claim else one_line(result.claim or ""),
         tested_fingerprint=claim and naming.fingerprint(tidy(result.assertion) or claim.assertion),
         outcome=lifecycle.outcome(result),

@@ -129,7 +129,7 @@ def test_estimates_count_for_what_they_have_been_worth(sign, first):
 
 def test_what_another_project_proved_goes_first_until_its_like_have_failed():
     foreign = {"state": "candidate", "adopted_from": "shop", "proven_elsewhere": True, "belief": 0.67}
-    pool = [claim("Proven there", expected_value=0.1, **foreign), claim("Local", expected_value=0.7)]
+    pool = [claim("Proven there", expected_value=0.5, **foreign), claim("Local", expected_value=0.7)]
     assert choose(untried(*pool), candidates_tried=9, claims_tried=9).id == "Proven there"
     assert untried(*pool, *(measured(f"a{n}", -1, **foreign) for n in range(6)))[0].id == "Local"
 

@@ -2,10 +2,12 @@ import shutil
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from provenloop.core.errors import CheckFailedError
-from provenloop.core.ideas.synthesis import adopt_global
+from provenloop.core.ideas.priors import adopt_global
 from provenloop.core.knowledge import Knowledge
+from provenloop.core.memory import embedding
 from provenloop.core.memory.model import NewClaim
 from provenloop.core.memory.store import Memory
 from provenloop.core.vkf.tools import VkfBundle
@@ -108,3 +110,17 @@ def test_a_matching_project_brings_its_other_proofs_and_a_chance_word_does_not(m
 
     assert adopted("lower request latency") == ["Cut request latency", "Pool"]
     assert adopted("cut the size of the release binary") == []
+
+
+@pytest.mark.skipif(embedding.unavailable() != "", reason="the embedding model is not available")
+def test_a_goal_in_other_words_adopts_and_a_larger_gain_is_expected_to_be_larger(memory, shared, tmp_path):
+    for title, estimate in [("Pool", -1), ("Index", -3)]:
+        claim = memory.remember(NewClaim(title=title, assertion=f"{title}."), actor="me")
+        facts = {"project": "shop", "goal": "Cut the response time of the web service", "estimate": estimate}
+        memory.record(replace(result(title, claim.id), **facts))
+        memory.promote(claim.id, shared, actor="me")
+
+    index, pool = adopt_global(Memory(tmp_path / "api"), "Make the API server answer faster")
+
+    assert (index.title, index.expected_value, pool.expected_value) == ("Index", 0.6, 0.33)
+    assert adopt_global(Memory(tmp_path / "lm"), "Train the transformer to a lower held-out loss") == []

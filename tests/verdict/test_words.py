@@ -12,6 +12,7 @@ from provenloop.core.lab.verdict.words import describe, number
         (Effect(1, -3, 5, 200), "lower", "ms", True, "0.50% slower (-1.50 to 2.50)"),
         (Effect(-8.2, reference=200), "lower", "ms", True, "4.1% faster"),
         (Effect(-0.0312, -0.04, -0.022, 3), "lower", "bpc", False, "0.031 bpc lower (0.022 to 0.040)"),
+        (Effect(-1.04, -1.06, -1.02, 4), "lower", "bpc", False, "1.04 bpc lower (1.02 to 1.06)"),
         (Effect(-1, -1, -1, 1e6), "lower", "bytes", True, "1 bytes lower"),
         (Effect(2500, reference=-10), "higher", "", True, "2,500 higher"),
         (Effect(-1.5, reference=0), "lower", "ms", True, "1.5 ms lower"),

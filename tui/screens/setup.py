@@ -85,6 +85,8 @@ class SetupScreen(Page):
         await self.app.push_screen(ProofScreen(settings, None))
 
     def _suggest(self, suggestions: list[api.Suggestion]) -> None:
+        if not self.query(Input):  # A session has begun meanwhile, and the form is gone.
+            return
         self._suggestions.show(suggestions)
         if suggestions and not any(field.value for field in self.query(Input)):
             self._fill(suggestions[0])

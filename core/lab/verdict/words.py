@@ -43,4 +43,8 @@ def _rounded_alike(amounts: list[float]) -> list[str]:
     if all(math.isclose(amount, round(amount), rel_tol=1e-9) for amount in amounts):
         return [f"{round(amount):,}" for amount in amounts]
     decimals = max(0, 1 - math.floor(math.log10(max(abs(amounts[0]), largest / 20))))
+    size, *ends = amounts
+    # A tight interval gets up to two more, so that its ends differ from the estimate.
+    finer = (more for more in range(decimals, decimals + 3) if all(round(e, more) != round(size, more) for e in ends))
+    decimals = next(finer, decimals)
     return [f"{round(amount, decimals) + 0.0:,.{decimals}f}" for amount in amounts]

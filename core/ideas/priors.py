@@ -1,0 +1,64 @@
+"""Claims that other projects have proven, taken from global memory as priors."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import closing
+
+from provenloop.core.ideas.standing import merits
+from provenloop.core.memory import embedding
+from provenloop.core.memory.changes import ENGINE
+from provenloop.core.memory.model import PROVEN, Claim
+from provenloop.core.memory.store import Memory
+from provenloop.core.memory.words import terms
+from provenloop.core.vkf import dates
+from provenloop.core.workspace import global_home
+
+_MOST_ADOPTED = 20
+_SHORT_GOAL = 3  # words
+_LIKE_GOALS = 0.3  # cosine; "answer faster" and "lower the loss" are near 0.1
+
+
+def adopt_global(memory: Memory, goal: str) -> list[Claim]:
+    """Stages the proven claims of global memory that suit the goal, and returns the new ones."""
+    home = global_home()
+    if not (home / "memory").is_dir() or home.resolve() == memory.root.resolve():
+        return []
+    with closing(Memory(home)) as shared:
+        own, today = {claim.id for claim in memory.claims() if not claim.adopted_from}, dates.today()
+        proven = [c for c in shared.claims() if c.state in PROVEN and c.usable and not c.is_stale(today)]
+        suited = _suited([claim for claim in proven if claim.id not in own], goal)
+        sizes, places = merits(suited), {hit.id: at for at, hit in enumerate(shared.recall(goal, limit=200))}
+        suited.sort(key=lambda claim: (places.get(claim.id, len(places)), -sizes[claim.id], claim.title))
+        adopted = (
+            # A gain of the usual size there makes it an even bet here.
+            memory.adopt(claim.id, shared, actor=ENGINE, expected_value=round(1 - 1 / (1 + sizes[claim.id]), 2))
+            for claim in suited[:_MOST_ADOPTED]
+        )
+        return list(filter(None, adopted))
+
+
+def _suited(offered: Sequence[Claim], goal: str) -> list[Claim]:
+    """All that was proven in work like ours, in whatever words. A claim with no work on record stands alone."""
+    works: defaultdict[tuple[str, str, str], list[Claim]] = defaultdict(list)
+    for claim in offered:
+        wins = {(each.project, each.metric, each.goal) for each in claim.results if each.outcome == "win"}
+        for work in sorted(work for work in wins if work[0]) or [(claim.id, "", "")]:
+            works[work].append(claim)
+    alike = (
+        claims
+        for (_, metric, their_goal), claims in works.items()
+        if _shares_words(goal, f"{metric} {their_goal}", claims) or _means_alike(goal, their_goal)
+    )
+    return list({claim.id: claim for claims in alike for claim in claims}.values())
+
+
+def _shares_words(goal: str, work: str, claims: Sequence[Claim]) -> bool:
+    wanted = set(terms(goal))
+    needed = 2 if len(wanted) > _SHORT_GOAL else 1  # one shared word, such as "lower", may be chance
+    texts = (f"{claim.title} {claim.assertion} {claim.mechanism} {claim.context}" for claim in claims)
+    return len(wanted.intersection(terms(" ".join([work, *texts])))) >= needed
+
+
+def _means_alike(goal: str, other: str) -> bool:
+    vectors = embedding.embed([goal, other]) if other else None
+    return vectors is not None and float(vectors[0] @ vectors[1]) >= _LIKE_GOALS
