@@ -59,6 +59,8 @@ class Pool:
         return None
 
     def _next_claim(self, memory: Memory, state: State, has_agent: bool) -> Claim | None:
+        if not memory.claims():
+            return None
         ranked = [idea for idea in untried(memory, eligibility(state)) if has_agent or idea.claim.has_patch]
         if not ranked:
             return None

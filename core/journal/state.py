@@ -82,6 +82,8 @@ class State(Struct, kw_only=True):
     """Earlier experiments belong to another branch, from which `init` started afresh."""
     open: dict[int, Experiment] = {}
     decided: list[Experiment] = []
+    kept: list[int] = []
+    """Positions in `decided`, so that finding the keeps does not get slower all night."""
     unrecorded: list[int] = []
     queue: list[Draft] = []
     handed_back: list[Draft] = []
@@ -118,7 +120,7 @@ class State(Struct, kw_only=True):
     @property
     def keeps(self) -> list[Experiment]:
         """Those that make up the best commit, oldest first."""
-        return [e for e in self.decided if e.stands and e.id >= self.first_of_branch]
+        return [e for e in map(self.decided.__getitem__, self.kept) if not e.undone and e.id >= self.first_of_branch]
 
     def seconds_spent(self, now: float) -> float:
         """Of the time budget. Pauses, and the time between a stop and a resume, do not count."""
@@ -290,6 +292,8 @@ def _decide(state: State, event: events.ExperimentDecided) -> None:
     opened, decision = state.open.pop(event.experiment), event.decision
     draft, kept = structs.replace(opened.draft, title=event.title), decision.status == "keep"
     experiment = structs.replace(opened, draft=draft, decision=decision, held=None)
+    if kept:
+        state.kept.append(len(state.decided))
     state.decided.append(experiment)
     state.unrecorded.append(experiment.id)
     state.last_log = decision.log or state.last_log

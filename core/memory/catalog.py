@@ -27,6 +27,7 @@ class Catalog:
         self._index = Index(bundle.cache / "index.sqlite")
         self._entries: dict[str, Entry] = {}
         self._by_id: defaultdict[str, set[str]] = defaultdict(set)
+        self._claim_paths: dict[str, None] = {}  # a set that keeps its order
         self._by_identity: defaultdict[str, set[str]] = defaultdict(set)
         self._by_claim: defaultdict[str, set[str]] = defaultdict(set)  # paths of its experiments
         self._by_source: defaultdict[str, set[str]] = defaultdict(set)  # paths of its claims
@@ -139,6 +140,11 @@ class Catalog:
     def cards(self) -> list[Entry]:
         return [self._entries[min(paths)] for paths in self._by_id.values() if paths]
 
+    def claim_cards(self) -> list[Entry]:
+        """Without a look at the experiments' cards, of which a long session has far more."""
+        entries = map(self._entries.__getitem__, self._claim_paths)
+        return [entry for entry in entries if self.get(entry.id) is entry]
+
     def claim(self, entry: Entry) -> Claim:
         """The claim on this card, with its source's title, its results and the belief that they give."""
         assert entry.claim
@@ -155,7 +161,7 @@ class Catalog:
 
     def claims(self) -> list[Claim]:
         if self._claims is None:
-            claims = (self.claim(entry) for entry in self.cards() if entry.claim)
+            claims = map(self.claim, self.claim_cards())
             self._claims = sorted(claims, key=lambda claim: (claim.created, claim.id))
         return self._claims
 
@@ -205,6 +211,10 @@ class Catalog:
             self._entries[path] = new
         else:
             del self._entries[path]
+        if new and new.claim:
+            self._claim_paths[path] = None
+        else:
+            self._claim_paths.pop(path, None)
         if old and new and replace(old, stamp=new.stamp) == new:
             return
         self.generation += 1

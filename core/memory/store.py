@@ -132,7 +132,7 @@ class Memory:
             generation = catalog.generation
             if generation == self._all_checked_at:
                 return []
-            due = [entry.id for entry in catalog.cards() if is_due(entry)]
+            due = [entry.id for entry in catalog.claim_cards() if is_due(entry)]
         done = []
         for claim_id in due:
             with self._writing() as catalog:
