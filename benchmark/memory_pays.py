@@ -25,7 +25,7 @@ from provenloop.core.memory.model import PROVEN, NewClaim, Result
 from provenloop.core.memory.store import Memory
 from provenloop.core.workspace import global_home
 
-PAIRS, RESAMPLES = 72, 2000
+PAIRS, RESAMPLES = 360, 2000
 # The correlation of the second project's truth with the first's, and whether they share a domain.
 SEQUELS = {"related": (0.8, True), "unrelated, same domain": (0.0, True), "unrelated, other domain": (0.0, False)}
 

@@ -6,6 +6,8 @@ import time
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+from msgspec.structs import replace
+
 from provenloop.core.journal.values import COUNTED, Purpose, Run, Segment
 from provenloop.core.lab.bench import fresh_seed
 from provenloop.core.lab.failure import CommandFailedError
@@ -174,6 +176,8 @@ class PairedSampler:
             run = self._run(commit, purpose, seed, label)
             load = self._overseer.neighbour_cpu() - load
             runs.append(run)
+            if not run.failure and not self._tree_for(commit).exists:  # It may have measured half a tree.
+                runs[-1] = run = replace(run, value=None, failure="its tree was deleted while it ran")
             slept = _seconds_asleep() - asleep > SUSPENSION_SECONDS
             if slept:
                 self._overseer.note("The machine was suspended during a run, which is repeated.")

@@ -11,6 +11,13 @@ from tests.support.project import wait_for
 
 pytest.importorskip("ray", reason="the 'ray' extra is not installed")
 
+# Textual replaces stderr with an object that has no real descriptor.
+AS_IN_THE_CONSOLE = """
+import io, sys, provenloop.__main__
+sys.stderr = type("Captured", (io.StringIO,), {"fileno": lambda _: -1})()
+provenloop.__main__.main()
+"""
+
 
 @pytest.fixture
 def cluster(monkeypatch):
@@ -39,7 +46,7 @@ def test_a_session_ends_well_on_two_nodes_that_see_no_checkout_and_one_of_which_
     cluster.start("head", hidden=project.root)
     cluster.start("worker", hidden=project.root)
 
-    run = ["-m", "provenloop", "run", "-C", project.root, "--patches", project.patches, "--ray", ADDRESS]
+    run = ["-c", AS_IN_THE_CONSOLE, "run", "-C", project.root, "--patches", project.patches, "--ray", ADDRESS]
     engine = subprocess.Popen(cluster.on("head", sys.executable, *run), stdout=subprocess.PIPE, text=True)
     wait_for(lambda: caught.exists() or engine.poll() is not None, 120)
     cluster.kill("worker")

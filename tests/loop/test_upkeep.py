@@ -115,8 +115,9 @@ def test_hooks_hear_of_each_experiment_the_stall_and_the_end_and_advise_the_draf
     assert "The before hook exited with status 3. broken" in notes(project)
 
 
-def test_a_tree_that_is_deleted_during_a_run_is_not_the_candidates_fault(project):
+@pytest.mark.parametrize("damage", ["rm -r bench.sh .git", "rm .git && echo 500 > value"])
+def test_a_tree_that_is_deleted_during_a_run_is_not_the_candidates_fault(project, damage):
     once = project.outside / "once"
-    project.init(command=f"[ -e new ] && rm {once} 2>/dev/null && rm -r bench.sh .git; sh bench.sh")
+    project.init(command=f"[ -e new ] && rm {once} 2>/dev/null && {damage}; sh bench.sh")
     once.touch()
     assert project.attempt({"new": "x\n", "value": "90\n"}).status == "keep"

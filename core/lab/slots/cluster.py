@@ -1,12 +1,13 @@
 """Joining a Ray cluster, and dividing it into slots."""
 
+import io
 import logging
 import math
 import os
 import signal
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -53,10 +54,12 @@ def cluster_slots(
 
     on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
-        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+        # Ray would hand the console's stand-in for stderr to faulthandler, which refuses it.
+        with redirect_stderr(io.StringIO()):
+            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         fix = "It needs the same versions of Python and Ray as here, and its token in RAY_AUTH_TOKEN if it has one."
-        raise UsageError(f"Cannot join the Ray cluster: {without_keys(str(error))}", fix) from None
+        raise UsageError(f"Cannot join the Ray cluster: {without_keys(str(error)).rstrip('.')}.", fix) from None
     if signal.getsignal(signal.SIGTERM) is not on_sigterm:  # Ray's would exit without an orderly stop.
         signal.signal(signal.SIGTERM, on_sigterm)
     try:
