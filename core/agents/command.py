@@ -48,7 +48,7 @@ class CommandDrafter(WorkshopDrafter):
                 f"The agent command could not start ({last_words or ended.failure}).",
                 fix="It runs in a drafting tree, so give a script outside git by its absolute path.",
             )
-        # An agent that was cut off leaves half a change.
-        if ended.failure and (unchanged or ended.ending != "exited"):
+        # An agent that was cut off leaves half a change. One whose tree was gone is told apart, to start again.
+        if ended.failure and (unchanged or ended.ending != "exited") and (tree.exists or ended.ending != "error"):
             proposal = Proposal(refusal=f"the agent {ended.failure}" + (f" ({last_words})" if last_words else ""))
         return replace(proposal, title=title, ideas=ideas)

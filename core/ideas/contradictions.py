@@ -82,8 +82,9 @@ def joint(one: Claim, other: Claim, title: str, assertion: str) -> dict[str, str
     both = " ".join(
         f"{label}: {one_line(c.assertion or c.title, 600)}" for label, c in (("First", one), ("Second", other))
     )
+    first, second = (one_line(claim.title.removeprefix("Combine "), 110) for claim in (one, other))
     return {
-        "title": title.format(one=one_line(one.title, 110), other=one_line(other.title, 110)),
+        "title": title.format(one=first, other=second),
         "assertion": f"{assertion} {both}",
         "mechanism": "; ".join(one_line(claim.mechanism, 600) for claim in (one, other) if claim.mechanism),
         "context": "; ".join(dict.fromkeys(one_line(claim.context, 600) for claim in (one, other) if claim.context)),

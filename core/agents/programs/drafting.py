@@ -45,7 +45,7 @@ class ProgramDrafter(WorkshopDrafter):
         outcome = self._agent.run(task, self._runner, listener)
         # Also after a failure, since it clears away an oversized file.
         proposal = collect(tree, assignment.opening)
-        if outcome.failure:
+        if outcome.failure and tree.exists:
             return Proposal(refusal=f"{self.name} {outcome.failure}")
         title, ideas = read_reply([_CODE_BLOCK.sub("", outcome.message)])
         return replace(proposal, title=title, ideas=ideas)
