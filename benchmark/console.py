@@ -22,7 +22,7 @@ import msgspec
 import psutil
 
 from benchmark.reporting import Results, conclude, table
-from benchmark.scratch import scratch_folder
+from benchmark.scratch import compile_as_installed, scratch_folder
 from provenloop.core import api
 from provenloop.core.journal import events
 from provenloop.core.journal.reader import Reader
@@ -261,6 +261,7 @@ def section(results: Results) -> str:
 
 
 def main() -> int:
+    compile_as_installed()
     with scratch_folder() as folder:
         os.environ.update(PROVENLOOP_OFFLINE="1")
         os.environ.pop("TMUX", None)

@@ -27,11 +27,14 @@ import glob, random, time
 time.sleep({RUN_SECONDS})
 print("METRIC ms=", 400 * 0.9 ** len(glob.glob("gain*")) * random.gauss(1, 0.02))
 """
+# Wall time over CPU time shows what the drafter takes away, and not how fast a shared host happens to be.
 WORKING_BENCH = """\
-import glob, time
-started = time.perf_counter()
-sum(i * i for i in range(int(4e6 * 0.88 ** len(glob.glob("gain*")))))
-print("METRIC ms=", (time.perf_counter() - started) * 1000)
+import glob, random, time
+started, cpu = time.perf_counter(), time.process_time()
+while time.process_time() - cpu < 0.25:
+    sum(range(10000))
+stretch = (time.perf_counter() - started) / (time.process_time() - cpu)
+print("METRIC ms=", 250 * 0.88 ** len(glob.glob("gain*")) * stretch * random.gauss(1, 0.02))
 """
 # Bursts on every core, as when an agent runs the tests between its calls to a model.
 LOAD = f"""\

@@ -22,6 +22,7 @@ from typing import Any
 
 from benchmark.datasets import DATA, records
 from benchmark.reporting import Results, conclude, table
+from benchmark.scratch import compile_as_installed
 from provenloop.core.ideas.contradictions import contradictions
 from provenloop.core.ideas.scoring import rank
 from provenloop.core.memory import embedding, naming, writing
@@ -164,6 +165,7 @@ def main() -> int:
     queries = [query["text"] for query in records(options.data / "queries.jsonl")]
     if why := embedding.unavailable():
         raise SystemExit(why)
+    compile_as_installed()
     results, missed = {}, []
     for size in options.sizes:
         print(f"{size:,} claims", file=sys.stderr)

@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmark.reporting import Results, conclude, table, unmet
-from benchmark.scratch import make_repository, save_patch, scratch_folder
+from benchmark.scratch import compile_as_installed, make_repository, save_patch, scratch_folder
 from provenloop.core import api
 
 EXPERIMENTS = 30
@@ -51,6 +51,7 @@ def section(results: Results) -> str:
 
 
 def main() -> int:
+    compile_as_installed()
     with scratch_folder() as folder:
         samples = {
             "20 files": discard_overheads(folder / "small", 20),

@@ -1,5 +1,6 @@
 """Throwaway repositories for the benchmarks that run real sessions."""
 
+import compileall
 import os
 import subprocess
 import tempfile
@@ -23,6 +24,12 @@ def scratch_folder() -> Iterator[Path]:
         variables = {"PROVENLOOP_TREES": f"{folder}/trees", "PROVENLOOP_GLOBAL_ROOT": folder, "PROVENLOOP_MODEL": ""}
         with patch.dict(os.environ, variables):
             yield Path(folder)
+
+
+def compile_as_installed() -> None:
+    """An install has its bytecode. A checkout under PYTHONDONTWRITEBYTECODE would compile at every start."""
+    for part in ("core", "cli", "tui"):
+        compileall.compile_dir(Path(__file__).resolve().parents[1] / part, quiet=1)
 
 
 def git(root: Path, *arguments: str) -> bytes:

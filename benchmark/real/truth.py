@@ -6,6 +6,7 @@ import re
 import subprocess
 from collections.abc import Hashable, Mapping
 from pathlib import Path
+from statistics import stdev
 from typing import TypeVar
 
 from benchmark import figures
@@ -39,14 +40,24 @@ def true_gains(project: Project, trees: Mapping[Key, Path]) -> dict[Key, figures
             value = _run(project, tree, seed)
             assert value is not None, f"{tree} ran at first, and failed later"
             values[tree].append(value)
-    return {
-        key: figures.ratio(
-            [100 * (before - after) for before, after in zip(values[baseline], values[tree], strict=True)],
-            values[baseline],
-        )
-        for key, tree in trees.items()
-        if tree in values
-    }
+    gain = _paired_gain if project.settings.get("noise") == "seed" else _undisturbed_gain
+    return {key: gain(values[baseline], values[tree]) for key, tree in trees.items() if tree in values}
+
+
+def _paired_gain(before: list[float], after: list[float]) -> figures.Figure:
+    return figures.ratio([100 * (old - new) for old, new in zip(before, after, strict=True)], before)
+
+
+def _undisturbed_gain(before: list[float], after: list[float]) -> figures.Figure:
+    """A shared machine only ever adds time, so the fastest tenth of the runs counts. With a bootstrap interval."""
+    chance = random.Random(0)
+
+    def gain(old: list[float], new: list[float]) -> float:
+        fastest = max(1, len(old) // 10)
+        return 100 * (1 - sum(sorted(new)[:fastest]) / sum(sorted(old)[:fastest]))
+
+    again = [gain(*(chance.choices(runs, k=len(runs)) for runs in (before, after))) for _ in range(1000)]
+    return round(gain(before, after), 2), round(1.96 * stdev(again), 2)
 
 
 def _run(project: Project, tree: Path, seed: int) -> float | None:
