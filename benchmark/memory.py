@@ -119,7 +119,7 @@ def measure(project: Path, queries: Sequence[str]) -> dict[str, float]:
     results |= figures("recall", map(recall, queries))
     results |= figures("add", (milliseconds(add) for _ in range(30)))
     results["first_rank_ms"] = round(after_a_result(rank), 1)
-    results |= figures("rank", (after_a_result(rank) for _ in range(5)))
+    results |= figures("rank", (after_a_result(rank) for _ in range(21 if len(memory.claims()) < 2 * BASE else 5)))
     results |= figures("contradictions", (after_a_result(contradictions) for _ in range(3)))
     unit = 2**20 if sys.platform == "darwin" else 2**10
     return results | {"peak_mb": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit)}

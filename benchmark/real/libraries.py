@@ -1,4 +1,4 @@
-"""The public libraries, each with a workload of ours. A workload fails if its answer changes."""
+"""The public libraries, each with a workload of ours, which prints its fastest of 30 rounds and fails on a wrong answer."""
 
 import shlex
 import sys
@@ -45,17 +45,15 @@ PACKAGING = Library(
     entry="src/packaging/__init__.py",
     command=f"PYTHONPATH=src {PYTHON} -S bench.py",
     workload="""\
-import random, time
+import random, timeit
 from packaging.version import Version
 
 pick = random.Random(0)
 tails = ["", "", "", "a1", "rc2", ".post1", ".dev3", "+local.7"]
-releases = [tuple(pick.randrange(30) for _ in range(3)) for _ in range(15000)]
+releases = [tuple(pick.randrange(30) for _ in range(3)) for _ in range(1000)]
 texts = [".".join(map(str, release)) + pick.choice(tails) for release in releases]
-started = time.process_time()
-ordered = sorted(map(Version, texts))
-print(f"METRIC ms={(time.process_time() - started) * 1000:.2f}")
-assert [version.release for version in ordered] == sorted(releases)
+print(f"METRIC ms={min(timeit.repeat(lambda: sorted(map(Version, texts)), number=1, repeat=30)) * 1000:.4f}")
+assert [version.release for version in sorted(map(Version, texts))] == sorted(releases)
 """,
     slowdown=_TWICE.format(load="from .version import Version", function="Version.__init__"),
 )
@@ -68,14 +66,13 @@ SQLPARSE = Library(
     entry="sqlparse/__init__.py",
     command=f"{PYTHON} -S bench.py",
     workload="""\
-import time
+import timeit
 import sqlparse
 
 query = "select a.id, count(b.x) as n from t{0} a join u b on a.id = b.id where a.k in (1, 2, {0}) group by a.id;"
-texts = [query.format(number) for number in range(60)]
-started = time.process_time()
+texts = [query.format(number) for number in range(4)]
+print(f"METRIC ms={min(timeit.repeat(lambda: list(map(sqlparse.parse, texts)), number=1, repeat=30)) * 1000:.4f}")
 parsed = [sqlparse.parse(text)[0] for text in texts]
-print(f"METRIC ms={(time.process_time() - started) * 1000:.2f}")
 assert list(map(str, parsed)) == texts
 assert all(any(isinstance(token, sqlparse.sql.Where) for token in each.tokens) for each in parsed)
 """,
@@ -95,12 +92,15 @@ const semver = require('./index')
 
 let state = 1
 const pick = (size) => (state = (state * 48271) % 2147483647) % size
-const texts = Array.from({ length: 12000 }, () => `${pick(30)}.${pick(30)}.${pick(30)}`)
-const started = process.cpuUsage()
-const ordered = texts.map((text) => semver.parse(text)).sort((a, b) => a.compare(b))
-const fitting = ordered.filter((version) => semver.satisfies(version, '^7.3.0 || ~12.4'))
-const used = process.cpuUsage(started)
-console.log(`METRIC ms=${(used.user + used.system) / 1000}`)
+const texts = Array.from({ length: 1000 }, () => `${pick(30)}.${pick(30)}.${pick(30)}`)
+let ordered, fitting, fastest = Infinity
+for (let round = 0; round < 30; round++) {
+  const started = performance.now()
+  ordered = texts.map((text) => semver.parse(text)).sort((a, b) => a.compare(b))
+  fitting = ordered.filter((version) => semver.satisfies(version, '^7.3.0 || ~12.4'))
+  fastest = Math.min(fastest, performance.now() - started)
+}
+console.log(`METRIC ms=${fastest}`)
 const keys = ordered.map((v) => v.major * 1e4 + v.minor * 100 + v.patch)
 assert(keys.every((key, at) => !at || keys[at - 1] <= key))
 const fits = (v) => (v.major === 7 && v.minor > 2) || (v.major === 12 && v.minor === 4)

@@ -13,7 +13,7 @@ from benchmark.scratch import git, make_repository, save_patch
 DEMO = Path(__file__).resolve().parents[1] / "demo"
 NAMES = ("demo", *LIBRARIES)
 RELEASED_FILES, NO_OPS = 8, 10
-SLOWED_CALLS = (2, 10)  # one in so many
+SLOWED_CALLS = (1, 4)  # one in so many
 NO_OP = "nothing"
 
 

@@ -12,6 +12,7 @@ from provenloop.core.lab.verdict.words import number
 from provenloop.core.settings import WALL_TIME, Settings
 from provenloop.core.text import duration, listed
 
+_WIDE_SCATTER = 0.1
 _FIXED_SEED = re.compile(r"(?i)(seed|default_rng|random_state)\w*\s*[=(:]\s*\d+")
 
 
@@ -73,6 +74,16 @@ def about_trees(cold: Sequence[Run], warm: Sequence[Run], settings: Settings) ->
         "offset",
         f"The same code measures {number(size, settings.unit)} apart in the two trees. They swap roles during a "
         f"proof, but small gains will be missed; --min-effect {enough} stops spending runs on them.",
+    )
+
+
+def about_scatter(value: float, deviation: float, settings: Settings) -> Advice | None:
+    if not settings.measures_speed or not 0 < _WIDE_SCATTER * value < deviation:
+        return None
+    return Advice(
+        "scatter",
+        f"Runs differ by {deviation / value:.0%}, as on a shared machine, which hides all but large gains. Have the "
+        "command time many short rounds and print the fastest.",
     )
 
 

@@ -93,6 +93,7 @@ class Proof:
             advice.about_sameness(self.runs, settings, self._seed_lines()),
             advice.about_trees(cold, warm, settings),
             advice.about_warmup(cold, warm) if warmup and found_slow else None,
+            advice.about_scatter(value, deviation, settings),
             advice.about_long_runs(warm[-1], settings),
             advice.about_written_links(self.unstable_links),
             self._break_the_scope(first, value, deviation, timeout),

@@ -1,7 +1,7 @@
 import pytest
 
 from provenloop.core.journal.values import Run
-from provenloop.core.lab.advice import about_long_runs
+from provenloop.core.lab.advice import about_long_runs, about_scatter
 from provenloop.core.settings import make_settings
 
 
@@ -32,3 +32,8 @@ def test_long_timings_are_offered_the_thrifty_rule():
 
 def test_short_runs_get_none():
     assert advice(seconds=5) == ""
+
+
+def test_widely_scattered_timings_are_told_to_print_their_fastest_round():
+    settings = make_settings({"goal": "g", "command": "c", "metric": "ms", "direction": "lower"})
+    assert "differ by 25%" in about_scatter(200, 50, settings).text and not about_scatter(200, 4, settings)
