@@ -1,4 +1,4 @@
-"""The public libraries, each with a workload of ours, which prints its fastest of 30 rounds and fails on a wrong answer."""
+"""The public libraries. Each has a workload of ours that prints its fastest round, and fails on a wrong answer."""
 
 import shlex
 import sys
