@@ -3,13 +3,14 @@
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
 from tests.recipes.pages import follow
-from tests.support.project import PYTHON, Project
+from tests.support.project import Project
 
 PROBE = """import socket
 
@@ -65,7 +66,9 @@ def test_changed_code_has_no_network_and_writes_only_to_its_tree(project, monkey
             assert row.status == "keep", row.reason
             return {name for name, worked in row.metrics.items() if worked and name != "size"}
 
-        project.init(command=f"{PYTHON} probe.py", scope=["probe.py"], link=["data"])
+        # Not this environment's link to it, which the sandbox hides if the checkout is under /tmp.
+        python = Path(sys.executable).resolve()
+        project.init(command=f"{python} -S probe.py", scope=["probe.py"], link=["data"])
         assert reach(90) == {*paths, "tcp", "unix", "reading"}
 
         follow(project, "security.md", "Containing changed code")
