@@ -45,9 +45,7 @@ def section(results: Results) -> str:
     statuses = {kind: Counter(row["status"] for row in rows if mark in row["title"]) for kind, mark in kinds.items()}
     tally = [(kind, ", ".join(f"{n} {status}" for status, n in each.items())) for kind, each in statuses.items()]
     kept = ", ".join(f"`{row['title'].split('-', 2)[2]}`" for row in rows if row["status"] == "keep")
-    total = results["total"]
-    gain, low, high = (-100 * total[key] / total["reference"] for key in ("estimate", "high", "low"))
-    summary = f"Kept: {kept}. The total on fresh pairs is {gain:.0f}% faster ({low:.0f} to {high:.0f})."
+    summary = f"Kept: {kept}. The total on fresh pairs is {results['total']['words']}."
     return f"{table(('Candidate', 'Outcomes'), tally)}\n\n{summary}"
 
 
