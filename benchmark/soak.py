@@ -5,6 +5,8 @@ Run with `python -m benchmark.soak [EXPERIMENTS]`. A shell command drafts; one c
 
 import sys
 import time
+from statistics import fmean
+from timeit import timeit
 from typing import Any
 
 import psutil
@@ -24,19 +26,23 @@ AGENT = (
 class _Meter(api.Progress):
     def __init__(self) -> None:
         self.samples: list[tuple[float, float, float]] = []
+        self.probes: list[float] = []
+        """Microseconds for a fixed loop, which tell a slow host from a slow engine."""
         self._process = psutil.Process()
 
     def line(self, line: api.Line) -> None:
         if " keep: " in line.text or " discard: " in line.text:
             cpu = sum(self._process.cpu_times()[:4])
             self.samples.append((time.monotonic(), cpu, self._process.memory_info().rss / 2**20))
+            self.probes.append(1e6 * timeit(lambda: sum(n * n for n in range(5000)), timer=time.thread_time, number=1))
             if len(self.samples) % 500 == 0:
                 print(len(self.samples), self.stretch(len(self.samples) - 500, len(self.samples)), flush=True)
 
     def stretch(self, first: int, last: int) -> dict[str, float]:
         (began, cpu_before, _), (ended, cpu_after, megabytes) = self.samples[first], self.samples[last - 1]
         each = 1000 / (last - 1 - first)
-        return {"ms": (ended - began) * each, "cpu_ms": (cpu_after - cpu_before) * each, "megabytes": megabytes}
+        times = {"ms": (ended - began) * each, "cpu_ms": (cpu_after - cpu_before) * each}
+        return times | {"megabytes": megabytes, "probe": fmean(self.probes[first:last])}
 
 
 def seconds_to_resume(session: api.Session) -> float:
@@ -69,7 +75,12 @@ def soak(experiments: int) -> dict[str, Any]:
 
 def section(results: Results) -> str:
     start, end = results["start"], results["end"]
-    names = {"ms": "ms an experiment", "cpu_ms": "of which CPU, engine and git", "megabytes": "MB in use"}
+    names = {
+        "ms": "ms an experiment",
+        "cpu_ms": "ms of CPU, engine and git",
+        "probe": "the host's speed: µs for a fixed loop",
+        "megabytes": "MB in use",
+    }
     rows = [(names[key], f"{start[key]:.0f}", f"{end[key]:.0f}", f"{end[key] / start[key]:.2f}×") for key in names]
     window = results["window"]
     head = (f"{results['experiments']:,} experiments", f"First {window}", f"Last {window}", "Ratio (target 1.2×)")
