@@ -2,9 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from statistics import quantiles
 from typing import Any
 
 from provenloop.core.base.text import counted
@@ -19,7 +18,8 @@ from provenloop.core.verdict import noise
 
 FIRST_PROOF_AFTER, PROOF_SPACING = 20, 2.0
 CLEAR_LEAD = 3.0  # deviations of a run; a smaller one waits until the end
-ASKS_FOR_A_NEW_POINT = 40
+RANDOM_POINTS, PROPOSALS, ASKS_FOR_A_NEW_POINT = 10, 12, 40
+OPTIMISM = 1.0  # standard errors, in favour of a proposal that is far from all trials
 LEAST_SHARE, RECENT = 0.2, 200
 
 Values = dict[str, KnobValue]
@@ -65,15 +65,15 @@ class Tuner(Proposer):
     def leader(self, state: State, *, is_last: bool) -> Draft | None:
         """The best trial is a lucky one, so trials are smoothed first. None if it leads too little, or was tried."""
         knobs, now = self._knobs(state)
-        points = [point for point in self._points(state, knobs, now) if point.cost is not None]
-        deviation = _deviation(state)
+        points, deviation = list(self._points(state, knobs, now)), _deviation(state)
+        measured = [point.values for point in points if point.cost is not None]
         proven = [
             e.draft.knobs for e in state.decided.by_tuner() if not e.draft.is_trial and e.draft.base == state.best
         ]
-        costs = _smoothed(knobs, points, deviation)
-        cost, values = min(
-            zip(costs, (point.values for point in points), strict=True), key=lambda each: each[0], default=(0.0, now)
-        )
+        costs = [point.cost for point in points if point.cost is not None]
+        if deviation and len(measured) >= 5:
+            costs = _expected(knobs, points, deviation, measured)
+        cost, values = min(zip(costs, measured, strict=True), key=lambda each: each[0], default=(0.0, now))
         if values == now or any(values.items() <= tried.items() for tried in proven):
             return None
         if cost >= _sign(state) * state.best_value - (0 if is_last else CLEAR_LEAD) * deviation:
@@ -133,23 +133,33 @@ class Tuner(Proposer):
 
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         knobs, now = self._knobs(state)
-        points, space = list(self._points(state, knobs, now)), {knob.name: _distribution(knob) for knob in knobs}
+        space = {knob.name: _distribution(knob) for knob in knobs}
+        # A run under way counts as a failed one for now, so that slots try different points.
+        points = [*self._points(state, knobs, now), *(Point(v, None) for v in under_way if v.keys() == space.keys())]
         worst = max((point.cost for point in points if point.cost is not None), default=0.0)
-        # A run under way counts as a bad one for now, so that slots try different points.
-        told = [(p.values, worst if p.cost is None else p.cost) for p in points] + [
-            (v, worst) for v in under_way if v.keys() == space.keys()
-        ]
-        seed, tried = int(state.session, 36) % 2**31 + state.last_number, [now, *(values for values, _ in told)]
-        with warnings.catch_warnings(action="ignore"):
-            samplers = optuna.samplers.TPESampler(multivariate=True, seed=seed), optuna.samplers.RandomSampler(seed)
-        for sampler, asks in zip(samplers, (3, ASKS_FOR_A_NEW_POINT), strict=True):
+        seed, tried = int(state.session, 36) % 2**31 + state.last_number, [now, *(point.values for point in points)]
+
+        def new_points(sampler: optuna.samplers.BaseSampler, asks: int) -> Iterator[Values]:
             study = optuna.create_study(sampler=sampler)
-            study.add_trials(optuna.trial.create_trial(params=v, distributions=space, value=cost) for v, cost in told)
+            study.add_trials(
+                optuna.trial.create_trial(
+                    params=p.values, distributions=space, value=worst if p.cost is None else p.cost
+                )
+                for p in points
+            )
             for _ in range(asks if knobs else 0):
-                asked = study.ask(space).params
-                if (values := {knob.name: _rounded(knob, asked[knob.name]) for knob in knobs}) not in tried:
-                    return values
-        return None
+                study.tell(trial := study.ask(space), state=optuna.trial.TrialState.FAIL)
+                if (values := {knob.name: _rounded(knob, trial.params[knob.name]) for knob in knobs}) not in tried:
+                    yield values
+
+        if sum(point.cost is not None for point in points) > 1 and len(points) >= RANDOM_POINTS:
+            with warnings.catch_warnings(action="ignore"):
+                sampler = optuna.samplers.TPESampler(multivariate=True, n_ei_candidates=1, seed=seed)
+            # Left to choose among its proposals, Optuna would follow lucky trials.
+            if proposed := list(new_points(sampler, PROPOSALS)):
+                hopes = _expected(knobs, points, _deviation(state), proposed, OPTIMISM)
+                return proposed[hopes.index(min(hopes))]
+        return next(new_points(optuna.samplers.RandomSampler(seed), ASKS_FOR_A_NEW_POINT), None)
 
 
 def _distribution(knob: Knob) -> Any:
@@ -170,25 +180,16 @@ def _rounded(knob: Knob, value: KnobValue) -> KnobValue:
     return float(min(knob.high, max(knob.low, float(f"{value:.{digits}g}"))))
 
 
-def _smoothed(knobs: Sequence[Knob], points: Sequence[Point], deviation: float) -> list[float]:
-    """Each point's cost by a Gaussian process with the session's noise. Its length scale is the likeliest of a few."""
-    import numpy as np
+def _expected(
+    knobs: Sequence[Knob], points: Sequence[Point], deviation: float, asked: Sequence[Values], optimism: float = 0.0
+) -> list[float]:
+    from provenloop.core.proposals.surface import Surface
 
-    costs = np.array([point.cost for point in points], float)
-    if not deviation or len(points) < 5:
-        return list(costs)
-    near = np.argsort(costs)[:200]
-    # Ruinous values would make the surface look rough.
-    y = np.minimum(costs[near], quantiles(costs[near], n=4)[1] + 3 * deviation)
-    x = np.array([[c for knob in knobs for c in knob.position(points[at].values[knob.name])] for at in near])
-    distances, fits = np.sqrt(((x[:, None] - x) ** 2).sum(2)), []
-    for length in (0.05, 0.1, 0.2, 0.4, 0.8, 1.6):
-        signal = max(y.var(), deviation**2) * (1 + distances / length) * np.exp(-distances / length)
-        covariance = signal + deviation**2 * np.eye(len(y))
-        weights = np.linalg.solve(covariance, y - y.mean())
-        fits.append(((y - y.mean()) @ weights + np.linalg.slogdet(covariance)[1], y.mean() + signal @ weights))
-    costs[near] = min(fits, key=lambda fit: fit[0])[1]
-    return list(costs)
+    def positions(many: Iterable[Values]) -> list[list[float]]:
+        return [[each for knob in knobs for each in knob.position(values[knob.name])] for values in many]
+
+    surface = Surface(positions(point.values for point in points), [point.cost for point in points], deviation)
+    return surface.costs(positions(asked), optimism)
 
 
 def _deviation(state: State) -> float:
