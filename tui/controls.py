@@ -51,6 +51,10 @@ class Controls:
 
     def tell(self, kind: api.MessageKind, text: str = "") -> None:
         self._must_answer &= kind != "stop"
+        if kind != "steer" and self.host.is_working and not self._session.is_busy():
+            # The engine here is still starting, and would take the message for one to an earlier engine.
+            self._console.tasks.run(lambda: time.sleep(0.02), lambda _: self.tell(kind))
+            return
         try:
             self._console.say(self._session.tell(kind, text, wait=False))
         except api.ProvenloopError as error:

@@ -67,7 +67,6 @@ class Engine:
 
     def work(self, task: Callable[[], tuple[Ending, str]], plan: Plan | None = None, *, resumed: bool = False) -> None:
         """Between a start and a stop in the journal, however it ends. `task` says why it ended."""
-        self.messages.drop_stale()
         self.journal.append(events.EngineStarted(getpid(), plan, resumed))
         ending: tuple[Ending, str] = "stopped", "stopped by the operator; 'provenloop run' resumes."
         try:

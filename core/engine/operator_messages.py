@@ -15,12 +15,6 @@ class OperatorMessages:
     def __init__(self, journal: Journal, inbox: Inbox, stop: threading.Event) -> None:
         self._journal, self._inbox, self._stop = journal, inbox, stop
 
-    def drop_stale(self) -> None:
-        """Steering and requests wait for the next engine; a stop or pause was meant for one that is gone."""
-        for message in self._inbox.messages():
-            if message.kind in ("pause", "resume", "stop", "skip"):
-                self._inbox.remove(message)
-
     def poll(self) -> bool:
         """Raises `Stopped` on a stop. Returns whether the operator wants to skip."""
         state, kinds = self._journal.state, set()

@@ -28,6 +28,8 @@ class Inbox:
         for path in sorted(self.folder.glob("*.json")):
             try:
                 message = msgspec.json.decode(path.read_bytes(), type=Message)
+            except FileNotFoundError:
+                continue  # A running engine has just taken it.
             except ValueError:
                 path.rename(path.with_suffix(".unreadable"))
             else:
@@ -35,6 +37,10 @@ class Inbox:
 
     def remove(self, message: Message) -> None:
         self._path(message).unlink(missing_ok=True)
+
+    def stale(self) -> list[Message]:
+        """Before an engine starts. Steering and requests wait for it; a stop or pause was for one that is gone."""
+        return [message for message in self.messages() if message.kind in ("pause", "resume", "stop", "skip")]
 
     def _path(self, message: Message) -> Path:
         return self.folder / f"{message.id}.json"

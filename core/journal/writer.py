@@ -13,6 +13,7 @@ from provenloop.core.base.files import sync_folder
 from provenloop.core.base.workspace import Workspace
 from provenloop.core.journal import events
 from provenloop.core.journal.backup import keep_spare
+from provenloop.core.journal.inbox import Inbox
 from provenloop.core.journal.lock import engine_lock
 from provenloop.core.journal.reader import Reader
 from provenloop.core.journal.state import State
@@ -89,7 +90,11 @@ class Journal:
 @contextmanager
 def open_journal(workspace: Workspace, listener: Listener | None = None) -> Iterator[Journal]:
     workspace.make_session_folder()
+    inbox = Inbox(workspace.inbox)
+    stale = inbox.stale()  # Listed before the lock is taken: whoever sees the lock is talking to this engine.
     with engine_lock(workspace.lock):
+        for message in stale:
+            inbox.remove(message)
         reader = Reader(workspace.journal)
         descriptor = os.open(workspace.journal, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
         try:

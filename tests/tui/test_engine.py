@@ -1,6 +1,7 @@
 """The console with a real engine in its process."""
 
 import shutil
+import threading
 
 import pytest
 
@@ -33,8 +34,6 @@ async def test_it_proves_then_runs_and_obeys_pause_steer_and_stop(project, setti
     (tmp_path / "agent.sh").write_text(f"cat > {tmp_path}/brief; echo $$ > cost.txt; sleep 0.2")
     app = Console(project, plan=api.Plan(agent_command=f"sh {tmp_path}/agent.sh"), to_prove=settings)
     async with app.run_test() as pilot:
-        # The set-up check shows "p pause" too, and a pause that is sent as it ends does not reach the loop.
-        await until(pilot, (tmp_path / "brief").exists)
         await sees(pilot, "Session log", "p pause")
         await pilot.press("p")
         await sees(pilot, "‖ paused", "p resume")
@@ -46,6 +45,27 @@ async def test_it_proves_then_runs_and_obeys_pause_steer_and_stop(project, setti
         await pilot.press("s")
         await until(pilot, lambda: app.return_code == 0)
     assert project.status().state == "stopped"
+
+
+@pytest.mark.parametrize("step", ["check_plan", "_memory"], ids=["before the lock", "with the lock"])
+async def test_a_pause_reaches_a_loop_that_is_still_starting(project, settings, tmp_path, monkeypatch, step):
+    project.init(settings)
+    arrived, may_go_on, usual = threading.Event(), threading.Event(), getattr(project, step)
+
+    def slowly(*arguments):
+        arrived.set()
+        may_go_on.wait(10)
+        return usual(*arguments)
+
+    async with Console(project).run_test() as pilot:
+        await settled(pilot)
+        monkeypatch.setattr(project, step, slowly)
+        pilot.app.controls.run(api.Plan(patches=str(tmp_path / "patches")))
+        await until(pilot, arrived.is_set)
+        pilot.app.action_pause()
+        may_go_on.set()
+        await sees(pilot, "‖ paused", "p resume")
+        assert project.log() == []
 
 
 async def test_a_keep_is_reproduced_and_reverted_from_its_screen(project, settings, tmp_path):
