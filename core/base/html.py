@@ -1,6 +1,8 @@
 """Rendering every HTML page: one frame, templates that escape, and data that stays data inside a script element."""
 
+from collections.abc import Iterator
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,15 +15,27 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 _CORE = Path(__file__).parents[1]
+_PART_BYTES = 2**15
 
 
 def render_page(template: Path, data: object = None, **values: object) -> str:
+    return "".join(page_parts(template, data, **values))
+
+
+def page_parts(template: Path, data: object = None, **values: object) -> Iterator[str]:
     """Templates name each other by their path in `core`, such as `base/frame.html`. Without `data`, no script runs."""
+    found = _templates().get_template(template.relative_to(_CORE).as_posix())
+    return found.generate(data=data and _data_parts(data), **values)
+
+
+def _data_parts(data: object) -> Iterator[str]:
+    """Cut at the line ends that `msgspec.Raw` values may hold, so that a large page is never copied whole."""
     from markupsafe import Markup
 
-    # In a script element only '<' can end the data or start a comment.
-    encoded = data and Markup(redact(msgspec.json.encode(data).decode()).replace("<", "\\u003c"))
-    return _templates().get_template(template.relative_to(_CORE).as_posix()).render(data=encoded, **values)
+    encoded = BytesIO(msgspec.json.encode(data))
+    while lines := encoded.readlines(_PART_BYTES):
+        # In a script element only '<' can end the data or start a comment.
+        yield Markup(redact(b"".join(lines).decode()).replace("<", "\\u003c"))
 
 
 @cache

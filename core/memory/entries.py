@@ -13,11 +13,14 @@ _SPOOL_BYTES = 256 * 1024
 _decode = msgspec.msgpack.Decoder(ParsedCard).decode
 
 
-class _Place(msgspec.Struct, gc=False):
+class _Place(msgspec.Struct, array_like=True):
     stamp: str
     meaning: str
     offset: int
     size: int
+
+
+_decode_place = msgspec.msgpack.Decoder(_Place).decode
 
 
 class Entries(Mapping[str, ParsedCard]):
@@ -25,12 +28,12 @@ class Entries(Mapping[str, ParsedCard]):
 
     def __init__(self) -> None:
         self._loaded: dict[str, ParsedCard] = {}
-        self._places: dict[str, _Place] = {}
+        self._places: dict[str, bytes] = {}  # encoded, which takes a third of the room
         self._file = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
     def __getitem__(self, path: str) -> ParsedCard:
-        if not (place := self._places.get(path)):
+        if not (place := self._place(path)):
             return self._loaded[path]
         self._file.seek(place.offset)
         return _decode(self._file.read(place.size))
@@ -50,11 +53,11 @@ class Entries(Mapping[str, ParsedCard]):
         return self._loaded.values()
 
     def stamp(self, path: str) -> str | None:
-        known = self._loaded.get(path) or self._places.get(path)
+        known = self._loaded.get(path) or self._place(path)
         return known.stamp if known else None
 
     def meaning(self, path: str) -> str:
-        return (self._loaded.get(path) or self._places[path]).meaning
+        return (self._loaded.get(path) or _decode_place(self._places[path])).meaning
 
     def put(self, entry: ParsedCard) -> None:
         if not entry.finding or entry.finding.claim or entry.problem or entry.blocks:
@@ -64,8 +67,11 @@ class Entries(Mapping[str, ParsedCard]):
             self._loaded.pop(entry.path, None)
             offset = self._file.seek(0, os.SEEK_END)
             size = self._file.write(msgspec.msgpack.encode(entry))
-            self._places[entry.path] = _Place(entry.stamp, entry.meaning, offset, size)
+            self._places[entry.path] = msgspec.msgpack.encode(_Place(entry.stamp, entry.meaning, offset, size))
 
     def remove(self, path: str) -> None:
         self._loaded.pop(path, None)
         self._places.pop(path, None)
+
+    def _place(self, path: str) -> _Place | None:
+        return _decode_place(self._places[path]) if path in self._places else None

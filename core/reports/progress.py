@@ -9,8 +9,8 @@ from pathlib import Path
 from msgspec import Raw, json
 from msgspec.structs import astuple
 
-from provenloop.core.base.files import write_atomically
-from provenloop.core.base.html import render_page
+from provenloop.core.base.files import replacing
+from provenloop.core.base.html import page_parts
 from provenloop.core.base.text import counted, duration, listed
 from provenloop.core.base.workspace import Workspace
 from provenloop.core.journal.experiments import Experiment
@@ -41,21 +41,22 @@ STORIES, STORIES_OF_GAINS, MOST_CASES, MOST_CURVES, CURVE_POINTS, MOST_POINTS = 
 def write_progress(workspace: Workspace, state: State, claims: Sequence[Claim], *, alive: bool = True) -> Path:
     """The page reloads itself if `state` has a running engine, so that engine calls this again after its stop."""
     status = status_of(state, alive=alive)
-    rows, current, waiting, outcomes = bytearray(), [], [], Counter[Outcome | None]()
+    rows, current, waiting, outcomes = bytearray(b"["), [], [], Counter[Outcome | None]()
     has_plots = state.segment.settings.knobs or state.segment.settings.second
     for row in map(row_of, state.decided):  # one at a time, since 10,000 of them would double the engine's memory
-        rows += json.encode(_row(row)) + b","  # one buffer, since many small ones fragment the heap
+        rows += b",\n" * bool(outcomes) + json.encode(_row(row))  # one buffer, since many small ones fragment the heap
         outcomes[row.outcome] += 1
         if row.held or row.needs_review:
             waiting.append(f"#{row.id}")
         if has_plots and row.segment == status.segment:
             current.append(row)
+    rows += b"]"
     data = {
         "written": time.time(),
         "live": status.is_live,
         "patience": _patience(state),
         "segments": [_segment(segment, status) for segment in state.segments],
-        "rows": Raw(b"[" + rows[:-1] + b"]"),
+        "rows": Raw(rows),
         "words": OUTCOME_WORDS,
         "stories": _stories(workspace, state),
         "knobs": _knobs(state.segment, current),
@@ -63,7 +64,7 @@ def write_progress(workspace: Workspace, state: State, claims: Sequence[Claim], 
     }
     tally = Counter(claim.state for claim in claims)
     trusted = sorted((c for c in claims if c.state in TRUSTED and c.usable), key=lambda claim: -claim.belief)
-    page = render_page(
+    parts = page_parts(
         Path(__file__).with_name("progress.html"),
         data,
         status=status,
@@ -73,7 +74,8 @@ def write_progress(workspace: Workspace, state: State, claims: Sequence[Claim], 
         trusted=trusted[:LISTED_CLAIMS],
         more_trusted=len(trusted[LISTED_CLAIMS:]),
     )
-    write_atomically(path := workspace.session / "progress.html", page, durable=False)
+    with replacing(path := workspace.session / "progress.html", durable=False) as file:
+        file.writelines(part.encode() for part in parts)
     return path
 
 
