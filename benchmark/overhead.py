@@ -4,6 +4,7 @@ Run with `python -m benchmark.overhead`. Overhead is the time from one experimen
 less the time for which the measured command ran; so it includes git, the journal, memory and the pages.
 """
 
+import os
 import subprocess
 import sys
 import time
@@ -12,22 +13,37 @@ from pathlib import Path
 from statistics import median
 
 from benchmark.reporting import Results, conclude, table, unmet
-from benchmark.scratch import compile_as_installed, make_repository, save_patch, scratch_folder
+from benchmark.scratch import (
+    RELEASE,
+    compile_as_installed,
+    install_first_release,
+    make_repository,
+    save_patch,
+    scratch_folder,
+)
 from provenloop.core import api
 
-EXPERIMENTS = 30
+EXPERIMENTS, STARTS = 30, 15
+FILES = {"20 files": 20, "20,000 files": 20_000}
 TARGETS_MS = {"20 files": 200, "20,000 files": 1000, "status": 400}
 
 
-def discard_overheads(root: Path, files: int) -> list[float]:
+def call(python_path: str, root: Path, *arguments: str) -> float:
+    """Milliseconds for one command."""
+    started, env = time.perf_counter(), os.environ | {"PYTHONPATH": python_path}
+    subprocess.run([sys.executable, "-m", "provenloop", *arguments], cwd=root, env=env, capture_output=True, check=True)
+    return 1000 * (time.perf_counter() - started)
+
+
+def discard_overheads(python_path: str, root: Path, files: int) -> list[float]:
     filler = {f"lib/{number // 100}/{number}.py": f"VALUE = {number}\n" for number in range(files - 2)}
     make_repository(root, filler | {"value": "100\n", "bench.sh": 'echo "METRIC ms=$(cat value)"\n'})
     patches = root.with_suffix(".patches")
     for number in range(EXPERIMENTS + 1):
         save_patch(root, "value", f"{101 + number}\n".encode(), patches / f"{number}.patch")
+    call(python_path, root, "init", "--goal=Overhead", "--command=sh bench.sh", "--metric=ms", "--direction=lower")
+    call(python_path, root, "run", "--headless", "--patches", str(patches))
     session = api.Session(root)
-    session.init({"goal": "Overhead", "command": "sh bench.sh", "metric": "ms", "direction": "lower"})
-    session.run(api.Plan(patches=str(patches)))
     details = [session.show(row.id) for row in session.log()]
     assert {detail.status for detail in details} == {"discard"}
     return [
@@ -36,30 +52,30 @@ def discard_overheads(root: Path, files: int) -> list[float]:
     ]
 
 
-def status_times(root: Path) -> list[float]:
-    times = []
-    for _ in range(15):
-        started = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "provenloop", "status"], cwd=root, capture_output=True, check=True)
-        times.append(1000 * (time.perf_counter() - started))
-    return times
-
-
 def section(results: Results) -> str:
     names = {name: "`provenloop status`" if name == "status" else f"a discard, in {name}" for name in TARGETS_MS}
-    return table(("ms", "Median", "Worst", "Target"), [(names[key], *results[key].values()) for key in names])
+    head = ("ms", "Median", "Worst", "Target", f"Release {RELEASE}, median")
+    return table(head, [(names[key], *results[key].values()) for key in names])
 
 
 def main() -> int:
     compile_as_installed()
     with scratch_folder() as folder:
+        versions = {"ours": str(Path(__file__).parents[1] / "src"), "peer": install_first_release(folder / "release")}
         samples = {
-            "20 files": discard_overheads(folder / "small", 20),
-            "20,000 files": discard_overheads(folder / "large", 20_000),
-            "status": status_times(folder / "small"),
+            name: {who: discard_overheads(path, folder / f"{who}-{files}", files) for who, path in versions.items()}
+            for name, files in FILES.items()
         }
+        samples["status"] = {who: [] for who in versions}
+        for who in [*versions] * STARTS:
+            samples["status"][who].append(call(versions[who], folder / f"{who}-20", "status"))
     figures = {
-        name: {"median_ms": round(median(times)), "worst_ms": round(max(times)), "target_ms": TARGETS_MS[name]}
+        name: {
+            "median_ms": round(median(times["ours"])),
+            "worst_ms": round(max(times["ours"])),
+            "target_ms": TARGETS_MS[name],
+            "release_median_ms": round(median(times["peer"])),
+        }
         for name, times in samples.items()
     }
     met = {name: figure["median_ms"] < figure["target_ms"] for name, figure in figures.items()}

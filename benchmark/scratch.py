@@ -1,9 +1,11 @@
 """Throwaway repositories for the benchmarks that run real sessions."""
 
 import compileall
+import io
 import os
 import subprocess
 import sys
+import tarfile
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,6 +15,7 @@ from unittest.mock import patch
 from provenloop.core import api
 
 CONDITIONS = ("quiet", "loaded")
+RELEASE = "6e879a8"
 
 
 class Printing(api.Progress):
@@ -33,6 +36,15 @@ def compile_as_installed() -> None:
     """An install has its bytecode. A checkout under PYTHONDONTWRITEBYTECODE would compile at every start."""
     for part in ("core", "cli", "tui"):
         compileall.compile_dir(Path(__file__).resolve().parents[1] / part, quiet=1)
+
+
+def install_first_release(folder: Path) -> str:
+    """Returns the PYTHONPATH with which it runs."""
+    if not folder.exists():
+        archive = git(Path(__file__).parents[1], "archive", RELEASE)
+        tarfile.open(fileobj=io.BytesIO(archive)).extractall(folder, filter="tar")  # noqa: SIM115
+        compileall.compile_dir(folder, quiet=2)
+    return str(folder / "src")
 
 
 def git(root: Path, *arguments: str) -> bytes:

@@ -25,21 +25,24 @@ AGENT = (
 
 class _Meter(api.Progress):
     def __init__(self) -> None:
-        self.samples: list[tuple[float, float, float]] = []
+        self.samples: list[tuple[float, ...]] = []
         self.probes: list[float] = []
         """Microseconds for a fixed loop, which tell a slow host from a slow engine."""
         self._process = psutil.Process()
 
     def line(self, line: api.Line) -> None:
         if " keep: " in line.text or " discard: " in line.text:
-            cpu = sum(self._process.cpu_times()[:4])
-            self.samples.append((time.monotonic(), cpu, self._process.memory_info().rss / 2**20))
+            cpu, memory = sum(self._process.cpu_times()[:4]), self._process.memory_info()
+            of_files = getattr(memory, "shared", 0)  # Only Linux tells.
+            self.samples.append((time.monotonic(), cpu, (memory.rss - of_files) / 2**20, of_files / 2**20))
             self.probes.append(1e6 * timeit(lambda: sum(n * n for n in range(5000)), timer=time.thread_time, number=1))
             if len(self.samples) % 500 == 0:
                 print(len(self.samples), self.stretch(len(self.samples) - 500, len(self.samples)), flush=True)
 
     def stretch(self, first: int, last: int) -> dict[str, float]:
-        (began, cpu_before, _), (ended, cpu_after, megabytes) = self.samples[first], self.samples[last - 1]
+        (began, cpu_before, *_), (ended, cpu_after, megabytes, _) = self.samples[first], self.samples[last - 1]
+        # The kernel may take back the pages of libraries, which would pass for memory that the engine has freed.
+        megabytes += max(of_files for *_, of_files in self.samples[:last])
         each = 1000 / (last - 1 - first)
         times = {"ms": (ended - began) * each, "cpu_ms": (cpu_after - cpu_before) * each}
         return times | {"megabytes": megabytes, "probe": fmean(self.probes[first:last])}

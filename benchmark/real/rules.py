@@ -1,6 +1,5 @@
 """Each rule's session on a fresh copy of a library, with the candidates in a given order."""
 
-import io
 import json
 import os
 import re
@@ -8,7 +7,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-import tarfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,10 +17,10 @@ from benchmark.libraries.library import PYTHON
 from benchmark.libraries.releases import pip
 from benchmark.libraries.running import run
 from benchmark.real.projects import Project
-from benchmark.scratch import git
+from benchmark.scratch import RELEASE, git, install_first_release
 from provenloop.core import api
 
-LABLOOP, RELEASE = "labloop==1.0.5", "6e879a8"
+LABLOOP = "labloop==1.0.5"
 OURS, ONE_RUN = "provenloop", "one run"
 AMPLE_SECONDS = 3600
 
@@ -100,13 +98,10 @@ def labloop(project: Project, order: Sequence[str], seconds: float, *, advised: 
 
 def first_release(project: Project, order: Sequence[str], seconds: float) -> Outcome:
     """Its total is measured after the time is up."""
-    root, installed = project.fresh_copy(), project.root.with_name("release")
-    if not installed.exists():
-        archive = git(Path(__file__).parents[2], "archive", RELEASE)
-        tarfile.open(fileobj=io.BytesIO(archive)).extractall(installed, filter="tar")  # noqa: SIM115
+    root, installed = project.fresh_copy(), install_first_release(project.root.with_name("release"))
 
     def call(*arguments: str) -> bytes:
-        return run(shlex.join([sys.executable, "-m", "provenloop", *arguments]), root, PYTHONPATH=f"{installed}/src")
+        return run(shlex.join([sys.executable, "-m", "provenloop", *arguments]), root, PYTHONPATH=installed)
 
     settings, deadline = project.settings | {"command": _counted(project, root)}, time.monotonic() + seconds
     values = ((key, each) for key, value in settings.items() for each in (value if key == "scope" else [value]))
