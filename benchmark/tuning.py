@@ -27,7 +27,7 @@ from provenloop.core.model.knobs import Knob
 from provenloop.core.verdict import student
 
 RUNS, FRESH_SEEDS = 100, 20
-EXPERIMENTS = 76  # Proofs and the total take the rest of the runs.
+EXPERIMENTS = 80  # Proofs and the total take the rest of the runs.
 OURS, OPTUNA, RANDOM = "provenloop", "plain Optuna", "random search"
 SESSIONS = 10
 SAMPLERS = {OPTUNA: optuna.samplers.TPESampler, RANDOM: optuna.samplers.RandomSampler}

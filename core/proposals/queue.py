@@ -85,7 +85,7 @@ class DraftQueue:
     def _tune(self, tuner: Tuner) -> Draft | None:
         if (look := (self._state.decisions, len(self._state.open))) == self._tuner_had_nothing:
             return None
-        draft = tuner.propose(self._state, has_agent=False) if self._has_room() else None
+        draft = tuner.propose(self._state, has_agent=self._drafting is not None) if self._has_room() else None
         self._tuner_had_nothing = None if draft else look
         return draft
 

@@ -11,7 +11,7 @@ from provenloop.core.journal.experiments import Experiment
 from provenloop.core.journal.state import State
 from provenloop.core.model.effects import number
 from provenloop.core.model.knobs import Knob, KnobValue
-from provenloop.core.model.records import Draft
+from provenloop.core.model.records import Budget, Draft
 from provenloop.core.proposals.candidates import Candidates
 from provenloop.core.proposals.proposers import Proposer
 from provenloop.core.verdict import noise
@@ -43,7 +43,7 @@ class Tuner(Proposer):
         is_last = most is not None and state.experiments_begun + len(state.queue) >= most - 1
         if any(not draft.is_trial for draft in under_way) or (is_last and under_way):
             return None
-        if (is_last or self._is_proof_due(state)) and (leader := self.leader(state, is_last=is_last)):
+        if (is_last or self._is_proof_due(state, has_agent)) and (leader := self.leader(state, is_last=is_last)):
             return leader
         if values := self._ask(state, [draft.knobs for draft in under_way]):
             return self._candidates.from_knobs(values, _title("Try", values), is_trial=True)
@@ -122,7 +122,11 @@ class Tuner(Proposer):
             found.append(Point(values, sign * ((value or 0.0) + shift) if is_good else None))
         return (point for point in found if all(knob.allows(point.values[knob.name]) for knob in knobs))
 
-    def _is_proof_due(self, state: State) -> bool:
+    def _is_proof_due(self, state: State, has_agent: bool) -> bool:
+        """Before the end only if need be: the last leader's gain over an early keep is often too small to prove."""
+        budget = state.budget_use.plan.budget if state.budget_use else Budget()
+        if (budget.max_experiments or budget.max_seconds) and not (has_agent or budget.patience):
+            return False
         ours = [e for e in state.decided.by_tuner() if e.segment == state.segment.number]
         before = max((position for position, each in enumerate(ours) if not each.draft.is_trial), default=0)
         return len(ours) >= max(FIRST_PROOF_AFTER, PROOF_SPACING * before)
