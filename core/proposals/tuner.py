@@ -125,7 +125,8 @@ class Tuner(Proposer):
     def _is_proof_due(self, state: State, has_agent: bool) -> bool:
         """Before the end only if need be: the last leader's gain over an early keep is often too small to prove."""
         budget = state.budget_use.plan.budget if state.budget_use else Budget()
-        if (budget.max_experiments or budget.max_seconds) and not (has_agent or budget.patience):
+        needs_keeps = has_agent or budget.patience or budget.target is not None
+        if (budget.max_experiments or budget.max_seconds) and not needs_keeps:
             return False
         ours = [e for e in state.decided.by_tuner() if e.segment == state.segment.number]
         before = max((position for position, each in enumerate(ours) if not each.draft.is_trial), default=0)

@@ -122,6 +122,7 @@ def test_a_night_of_tuning_survives_a_kill_and_leaves_a_proven_leader_with_its_c
 
     rows = project.session.log()
     keep = [row for row in rows if row.status == "keep"][-1]
+    assert [row.id for row in rows if not row.is_trial] == [25]
     assert len(rows) == 25 and {row.runs for row in rows if row.is_trial and row.value} == {1}
     assert finished <= {run.log for row in rows for run in project.session.show(row.id).measurements}
     assert not keep.is_trial and keep.runs > 1 and keep.value < 1.5
@@ -135,6 +136,21 @@ def test_a_night_of_tuning_survives_a_kill_and_leaves_a_proven_leader_with_its_c
     assert "▁" in project.cli("compare", 1, keep.id).stdout
     table = list(csv.DictReader(io.StringIO(project.cli("log", "--csv").stdout)))
     assert table[keep.id - 1]["knob:optimizer"] == "adam" and table[0]["seeds"] == str(rows[0].seeds[0])
+
+
+def test_with_a_target_a_clear_leader_is_proven_on_the_way(project):
+    start(project)
+    project.run(tune=True, target=2.5, max_experiments=30)
+    assert [(row.id, row.status) for row in project.session.log() if not row.is_trial] == [(21, "keep")]
+
+
+def test_a_budget_of_one_second_proves_the_leader_of_a_stopped_run(project):
+    start(project)
+    engine = project.start("run", "--headless", "--tune", "--max-experiments", 500)
+    wait_for(lambda: len(project.events("ExperimentDecided")) >= 8)
+    project.cli("stop")
+    engine.wait()
+    assert project.run(tune=True, max_seconds=1).kept == 1
 
 
 @pytest.mark.slow
