@@ -94,6 +94,7 @@ class Index:
     def _open(self, path: Path | str) -> sqlite3.Connection:
         database = self._connection = sqlite3.connect(path, timeout=30, check_same_thread=False)
         database.execute("PRAGMA synchronous = NORMAL")
+        database.execute("PRAGMA cache_size = -256")  # in kB; the system caches the file anyway
         (version,) = database.execute("PRAGMA user_version").fetchone()
         if version == 0:
             database.executescript(_SCHEMA)

@@ -2,11 +2,13 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, pairwise
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
-from msgspec import Raw, json
+from msgspec import json
 from msgspec.structs import astuple
 
 from provenloop.core.base.files import replacing
@@ -40,23 +42,33 @@ STORIES, STORIES_OF_GAINS, MOST_CASES, MOST_CURVES, CURVE_POINTS, MOST_POINTS = 
 
 def write_progress(workspace: Workspace, state: State, claims: Sequence[Claim], *, alive: bool = True) -> Path:
     """The page reloads itself if `state` has a running engine, so that engine calls this again after its stop."""
+    path = workspace.session / "progress.html"
+    with TemporaryFile(dir=workspace.session) as rows, replacing(path, durable=False) as file:
+        file.writelines(part.encode() for part in _parts(workspace, state, claims, rows, alive=alive))
+    return path
+
+
+def _parts(
+    workspace: Workspace, state: State, claims: Sequence[Claim], rows: IO[bytes], *, alive: bool
+) -> Iterator[str]:
     status = status_of(state, alive=alive)
-    rows, current, waiting, outcomes = bytearray(b"["), [], [], Counter[Outcome | None]()
+    current, waiting, outcomes = [], [], Counter[Outcome | None]()
+    rows.write(b"[")
     has_plots = state.segment.settings.knobs or state.segment.settings.second
     for row in map(row_of, state.decided):  # one at a time, since 10,000 of them would double the engine's memory
-        rows += b",\n" * bool(outcomes) + json.encode(_row(row))  # one buffer, since many small ones fragment the heap
+        rows.write(b",\n" * bool(outcomes) + json.encode(_row(row)))
         outcomes[row.outcome] += 1
         if row.held or row.needs_review:
             waiting.append(f"#{row.id}")
         if has_plots and row.segment == status.segment:
             current.append(row)
-    rows += b"]"
+    rows.write(b"]")
     data = {
         "written": time.time(),
         "live": status.is_live,
         "patience": _patience(state),
         "segments": [_segment(segment, status) for segment in state.segments],
-        "rows": Raw(rows),
+        "rows": rows,
         "words": OUTCOME_WORDS,
         "stories": _stories(workspace, state),
         "knobs": _knobs(state.segment, current),
@@ -64,7 +76,7 @@ def write_progress(workspace: Workspace, state: State, claims: Sequence[Claim], 
     }
     tally = Counter(claim.state for claim in claims)
     trusted = sorted((c for c in claims if c.state in TRUSTED and c.usable), key=lambda claim: -claim.belief)
-    parts = page_parts(
+    return page_parts(
         Path(__file__).with_name("progress.html"),
         data,
         status=status,
@@ -74,9 +86,6 @@ def write_progress(workspace: Workspace, state: State, claims: Sequence[Claim], 
         trusted=trusted[:LISTED_CLAIMS],
         more_trusted=len(trusted[LISTED_CLAIMS:]),
     )
-    with replacing(path := workspace.session / "progress.html", durable=False) as file:
-        file.writelines(part.encode() for part in parts)
-    return path
 
 
 def _patience(state: State) -> float:

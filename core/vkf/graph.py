@@ -1,7 +1,7 @@
 """The graph of a bundle, the freshness of its objects, and the HTML page that shows both."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from provenloop.core.base.html import render_page
@@ -87,7 +87,9 @@ def page(objects: Sequence[VkfObject], title: str, profile: int, today: str) -> 
     return graph_page({"nodes": nodes, "edges": list(edges)}, title, summary, valid=report.valid)
 
 
-def graph_page(data: object, title: str, summary: list[str], *, valid: bool = True, layout: str = "") -> str:
+def graph_page(
+    data: Mapping[str, object], title: str, summary: list[str], *, valid: bool = True, layout: str = ""
+) -> str:
     """`layout` names a script that replaces the force-directed layout."""
     template = Path(__file__).with_name("page.html")
     return render_page(template, data, title=title, summary=summary, valid=valid, layout=layout)
