@@ -5,15 +5,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from provenloop.core.base.errors import UsageError
-from provenloop.core.base.files import write_atomically
+from provenloop.core.base.files import replacing
 from provenloop.core.journal.events import VERSION, Entry
 from provenloop.core.journal.state import State, apply
 
 # Raise this when `State` or the fold changes; old checkpoints are then ignored.
-CHECKPOINT_VERSION = 6
+CHECKPOINT_VERSION = 7
 _SEALED_BYTES = 4096
+_ARRAY_OF_TWO, _MAP = b"\x92", b"\xdf"  # in MessagePack
 _DECODER = msgspec.json.Decoder(Entry)
 
 
@@ -44,12 +46,19 @@ class Reader:
         return self.offset > start
 
     def save_checkpoint(self) -> None:
-        checkpoint = _Checkpoint(CHECKPOINT_VERSION, self.offset, self._seal(self.offset), self.state)
-        write_atomically(self._checkpoint, msgspec.msgpack.encode(checkpoint), durable=False)
+        """The decided experiments follow the rest one by one, since a copy of them all would double their memory."""
+        encode, packed = msgspec.msgpack.encode, self.state.decided.packed
+        rest = replace(self.state, decided=replace(self.state.decided, packed={}))
+        checkpoint = _Checkpoint(CHECKPOINT_VERSION, self.offset, self._seal(self.offset), rest)
+        with replacing(self._checkpoint, durable=False) as file:
+            file.write(_ARRAY_OF_TWO + encode(checkpoint) + _MAP + len(packed).to_bytes(4))
+            file.writelines(encode(number) + encode(experiment) for number, experiment in packed.items())
 
     def _load_checkpoint(self) -> None:
         try:
-            checkpoint = msgspec.msgpack.decode(self._checkpoint.read_bytes(), type=_Checkpoint)
+            saved = self._checkpoint.read_bytes()
+            checkpoint, packed = msgspec.msgpack.decode(saved, type=tuple[_Checkpoint, dict[int, bytes]])
+            checkpoint.state.decided.packed = packed
             if checkpoint.version == CHECKPOINT_VERSION and checkpoint.seal == self._seal(checkpoint.offset):
                 self.state, self.offset = checkpoint.state, checkpoint.offset
         except (OSError, ValueError):

@@ -136,3 +136,11 @@ def test_a_decision_is_the_commit_point_for_branch_ref_and_memory(project, journ
     assert project.git("rev-parse", status.branch).strip() == row.commit
     assert len(list(project.root.glob(".autoresearch-vkf/memory/*/experiment-*.md"))) == 1
     assert msgspec.to_builtins(project.session.log()) == msgspec.to_builtins([row])
+
+
+def test_a_sound_checkpoint_holds_the_whole_state_so_that_no_line_is_read_again(journal, monkeypatch):
+    journal.with_name("checkpoint.bin").unlink()
+    (replayed := Reader(journal)).save_checkpoint()
+    monkeypatch.setattr("provenloop.core.journal.reader.apply", None)
+    assert len(replayed.state.decided) == 1
+    assert Reader(journal).state == replayed.state
