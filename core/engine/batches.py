@@ -97,7 +97,9 @@ class Batches:
         if not self._planned or self._planned[0] != key:
             specs = {number: comparison.spec for number in members if (comparison := state.open[number].comparison)}
             lines = {number: spec.lines_added - spec.lines_removed for number, spec in specs.items()}
-            self._planned = key, Planner(state.batch, lines, state.segment.rule, self._merge)
+            is_draft_slower = median(state.draft_seconds or [0.0]) > state.segment.baseline.seconds
+            planner = Planner(state.batch, lines, state.segment.rule, self._merge, spare_runs=is_draft_slower)
+            self._planned = key, planner
         return self._planned[1]
 
     def _merge(self, one: int, other: int) -> bool:

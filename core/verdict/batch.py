@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 MOST_UNDECIDED, MOST_WINNERS, LONGEST_WAIT, MOST_RUNS = 6, 4, 25, 16
 # In standard errors.
 WINS, FALLS_SHORT = 2.5, 2.5
+# With runs to spare a useless change is run more often, and a timing's jumps make each run a chance to be lucky.
+TIMING_WINS_WITH_SPARE_RUNS = 3.4
 WORTH_A_PLACE = 0.14  # of the typical effect: the gain that a change must promise
 # In deviations. If the typical effect is larger, a new change would drown those that ride with it.
 RIDES_BELOW = 3.0
@@ -84,9 +86,12 @@ class BatchFindings(Struct, frozen=True):
 class Planner:
     """Pure. `members` are the open changes, oldest first, each with the lines that it adds."""
 
-    def __init__(self, batch: Batch, members: dict[int, int], rule: Rule, merge: Callable[[int, int], bool]) -> None:
+    def __init__(
+        self, batch: Batch, members: dict[int, int], rule: Rule, merge: Callable[[int, int], bool], *, spare_runs: bool
+    ) -> None:
         self._batch, self._members, self._rule, self._merge = batch, members, rule, merge
         self._rows, self._drifts = batch.rows, policy_of(rule).drifts
+        self._wins = TIMING_WINS_WITH_SPARE_RUNS if spare_runs and self._drifts else WINS
         self._scale = Scale.fitting([row.value for row in self._rows], rule)
         self._origin = self._rows[-1].value
         self._columns = sorted({change for row in self._rows for change in row.changes})
@@ -104,7 +109,7 @@ class Planner:
         hopeless = [
             member
             for member in self._tried
-            if (len(self._runs[member]) >= MOST_RUNS and self._lead(member) < WINS)
+            if (len(self._runs[member]) >= MOST_RUNS and self._lead(member) < self._wins)
             or (self._of(member, fit.expected_gains) - self._required(member) < least and self._lead(member) < 2 * WINS)
         ]
         return (
@@ -142,10 +147,10 @@ class Planner:
         error = math.sqrt(before.deviation**2 + max(0.0, before.covariance[places][:, places].sum()))
         if self._scale.gain(self._origin, row.value) < expected - FALLS_SHORT * error:
             return BatchFindings(fell_short=tuple(members))
-        return BatchFindings({m: self._result(m, "better") for m in members if self._lead(m) >= WINS})
+        return BatchFindings({m: self._result(m, "better") for m in members if self._lead(m) >= self._wins})
 
     def _winners(self) -> list[int]:
-        return sorted((member for member in self._tried if self._lead(member) >= WINS), key=self._lead, reverse=True)
+        return sorted((m for m in self._tried if self._lead(m) >= self._wins), key=self._lead, reverse=True)
 
     def _is_due(self, winners: Sequence[int]) -> bool:
         waited = max((self._rows[-1].time - self._runs[winner][0].time for winner in winners), default=0)
