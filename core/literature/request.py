@@ -11,7 +11,7 @@ from provenloop.core.literature.values import Depth
 
 
 @dataclass(frozen=True)
-class Effort:
+class SearchEffort:
     queries: int
     channels: int
     queries_a_channel: int
@@ -19,10 +19,10 @@ class Effort:
     sources: int
 
 
-EFFORT: dict[Depth, Effort] = {
-    "quick": Effort(8, 8, 2, 10, 10),
-    "standard": Effort(15, 15, 3, 15, 20),
-    "deep": Effort(25, 1000, 4, 20, 40),
+EFFORT: dict[Depth, SearchEffort] = {
+    "quick": SearchEffort(8, 8, 2, 10, 10),
+    "standard": SearchEffort(15, 15, 3, 15, 20),
+    "deep": SearchEffort(25, 1000, 4, 20, 40),
 }
 
 
@@ -41,7 +41,7 @@ class SearchRequest:
     max_age: float = DAY
 
     @property
-    def effort(self) -> Effort:
+    def effort(self) -> SearchEffort:
         return EFFORT[self.depth]
 
     @property

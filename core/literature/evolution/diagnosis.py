@@ -7,7 +7,7 @@ from statistics import fmean
 
 from provenloop.core.literature.evolution.changes import Cause, StrategyChange
 from provenloop.core.literature.evolution.judge import TOP
-from provenloop.core.literature.evolution.replay import Replay
+from provenloop.core.literature.evolution.replay import QuestionReplay
 from provenloop.core.literature.evolution.strategy import Strategy
 from provenloop.core.literature.searching import Query
 
@@ -31,7 +31,7 @@ class Weakness:
     channel_yields: dict[str, float]
 
 
-def diagnose(replays: Sequence[Replay]) -> Weakness:
+def diagnose(replays: Sequence[QuestionReplay]) -> Weakness:
     return Weakness(
         Counter(cause for replay in replays for cause in _failed(replay)),
         _yields(replays, lambda query: query.pattern),
@@ -39,7 +39,7 @@ def diagnose(replays: Sequence[Replay]) -> Weakness:
     )
 
 
-def _failed(replay: Replay) -> Iterator[Cause]:
+def _failed(replay: QuestionReplay) -> Iterator[Cause]:
     question, gains = replay.question, [replay.grade(source) for source in replay.found.relevant]
     wanted = sum(gain > 0 for gain in question.labels.values()) or TOP
     if sum(gain > 0 for gain in gains) < wanted or question.failed_rubrics:
@@ -53,7 +53,7 @@ def _failed(replay: Replay) -> Iterator[Cause]:
         yield "noise"
 
 
-def _yields(replays: Sequence[Replay], key: Callable[[Query], str]) -> dict[str, float]:
+def _yields(replays: Sequence[QuestionReplay], key: Callable[[Query], str]) -> dict[str, float]:
     gains: dict[str, list[float]] = defaultdict(list)
     for replay in replays:
         for hits in replay.found.searched.hits:

@@ -18,7 +18,7 @@ from provenloop.core.literature.evolution import lessons
 from provenloop.core.literature.evolution.changes import StrategyChange, applied
 from provenloop.core.literature.evolution.diagnosis import RUBRICS, diagnose, remedies
 from provenloop.core.literature.evolution.questions import Question, stored_questions
-from provenloop.core.literature.evolution.replay import Replay, Replayer
+from provenloop.core.literature.evolution.replay import QuestionReplay, Replayer
 from provenloop.core.literature.evolution.repository import Repository
 from provenloop.core.literature.evolution.strategy import MUTABLE_STEPS, Strategy, load_strategy, strategy_folder
 from provenloop.core.literature.optional_model import OptionalModel
@@ -116,8 +116,8 @@ class Evolver:
         strategies: Sequence[Strategy],
         deadline: Deadline,
         with_model: bool = False,
-    ) -> list[list[Replay]]:
-        def replay(question: Question) -> list[Replay]:
+    ) -> list[list[QuestionReplay]]:
+        def replay(question: Question) -> list[QuestionReplay]:
             return self._replayer.replay(question, strategies, deadline, with_model=with_model)
 
         # Side by side only where the time goes to a model: the channels' paces are shared.
@@ -125,7 +125,12 @@ class Evolver:
             return list(filter(None, pool.map(replay, questions)))
 
     def _propose(
-        self, strategy: Strategy, replays: Sequence[Replay], weights: dict[str, float], stored: int, deadline: Deadline
+        self,
+        strategy: Strategy,
+        replays: Sequence[QuestionReplay],
+        weights: dict[str, float],
+        stored: int,
+        deadline: Deadline,
     ) -> tuple[StrategyChange | None, str]:
         diagnosis = diagnose(replays)
         # A change gets another chance under another strategy, or with twice the questions.

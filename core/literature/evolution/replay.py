@@ -40,7 +40,7 @@ class Grades:
 
 
 @dataclass(frozen=True)
-class Replay:
+class QuestionReplay:
     question: Question
     found: Evaluated
     grade: judge.Grader
@@ -84,7 +84,7 @@ class Replayer:
 
     def replay(
         self, question: Question, strategies: Sequence[Strategy], deadline: Deadline, *, with_model: bool = False
-    ) -> list[Replay]:
+    ) -> list[QuestionReplay]:
         """One for each strategy, or none. A channel that fails for one of them is left out for all."""
         channels = self.channels(question)
         with suppress(TimeUpError):
@@ -118,12 +118,12 @@ class Replayer:
     def forget_all_but(self, strategy: Strategy) -> None:
         self._found = {key: found for key, found in self._found.items() if key[1] == strategy.fingerprint}
 
-    def _scored(self, question: Question, runs: Sequence[Evaluated], deadline: Deadline) -> list[Replay]:
+    def _scored(self, question: Question, runs: Sequence[Evaluated], deadline: Deadline) -> list[QuestionReplay]:
         pool = list({names(s)[0]: s for run in runs for s in run.relevant[: judge.ENOUGH_SOURCES]}.values())
         grade = self._grader(question, pool, deadline)
         possible = list(question.labels.values() or map(grade, pool))
         return [
-            Replay(
+            QuestionReplay(
                 question,
                 run,
                 grade,
