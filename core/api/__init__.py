@@ -5,11 +5,12 @@
 
 from provenloop.core.agents.launch import STARTED_BY_US
 from provenloop.core.api.agent import GuestKnowledge, GuestSession, detect_agents, diagnose, install_skills
+from provenloop.core.api.demo import create_demo, demo_plan
 from provenloop.core.api.importing import ImportedRow, PeerSession
 from provenloop.core.api.live import Activity, Lookout, Overview, Trial, Visit
 from provenloop.core.api.memory import Knowledge, Reach, model_for
 from provenloop.core.api.reports import Reporter
-from provenloop.core.api.session import Progress, Session, create_demo, demo_plan
+from provenloop.core.api.session import Progress, Session
 from provenloop.core.base.errors import (
     CheckFailedError,
     MissingMetricError,

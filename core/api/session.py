@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from provenloop.core.api.live import Overview, watch
-from provenloop.core.api.memory import Knowledge
 from provenloop.core.base.errors import ProvenloopError, UsageError
 from provenloop.core.base.files import write_atomically
 from provenloop.core.base.keys import refuse_keys
@@ -26,7 +25,7 @@ from provenloop.core.journal.log_lines import Line, acknowledgement, narrate
 from provenloop.core.journal.reader import Reader
 from provenloop.core.journal.state import State
 from provenloop.core.journal.writer import Journal, open_journal
-from provenloop.core.memory.model import Discrepancy, NewClaim
+from provenloop.core.memory.model import Discrepancy
 from provenloop.core.model.records import REQUESTS, MessageKind, Plan, Segment
 from provenloop.core.model.settings import NEW_SESSION
 from provenloop.core.model.settings_file import load_settings, revise_settings, save_settings
@@ -456,21 +455,3 @@ def _listener(progress: Progress) -> Callable[[events.Entry], None]:
             progress.line(line)
 
     return hear
-
-
-def create_demo(folder: Path | None = None) -> tuple[Path, dict[str, Any]]:
-    """Make the demo repository with its claims, or find it made. Returns its folder and the settings for `init`."""
-    from provenloop.core.commands.demo import create_demo
-
-    def remember(root: Path, claim: NewClaim, source: Path) -> None:
-        Knowledge(root).remember(claim, source_file=source, actor="agent:provenloop")
-
-    return create_demo(folder, remember)
-
-
-def demo_plan(folder: Path) -> Plan:
-    """How the demo in that folder is run. A demo that an earlier release made has no knobs."""
-    from provenloop.core.commands.demo import demo_plan
-
-    settings = Workspace(folder).settings
-    return demo_plan(has_knobs=not settings.exists() or bool(load_settings(settings).knob))
