@@ -41,7 +41,7 @@ class Batches:
         ):
             return False
         wanted = next((each for each in (settings.batch, settings.shelf, policy.batches) if each != "auto"), None)
-        drafting = median(state.draft_seconds) * slots if draft.by_agent and state.draft_seconds else 0.0
+        drafting = self._draft_seconds * slots if draft.by_agent else 0.0
         pays = baseline.seconds >= LONG_RUN_SECONDS and drafting < CHEAP_DRAFT * baseline.seconds
         return (
             (wanted == "on" if wanted else pays)
@@ -84,6 +84,10 @@ class Batches:
             saves_artifacts=bool(settings.artifact),
         )
 
+    @property
+    def _draft_seconds(self) -> float:
+        return median(self._state.draft_seconds or [0.0])
+
     def _planner(self, busy: Collection[int]) -> Planner:
         state, members = self._state, [member for member in self.members if member not in busy]
         key = (
@@ -97,7 +101,7 @@ class Batches:
         if not self._planned or self._planned[0] != key:
             specs = {number: comparison.spec for number in members if (comparison := state.open[number].comparison)}
             lines = {number: spec.lines_added - spec.lines_removed for number, spec in specs.items()}
-            is_draft_slower = median(state.draft_seconds or [0.0]) > state.segment.baseline.seconds
+            is_draft_slower = self._draft_seconds > state.segment.baseline.seconds
             planner = Planner(state.batch, lines, state.segment.rule, self._merge, spare_runs=is_draft_slower)
             self._planned = key, planner
         return self._planned[1]
