@@ -2,11 +2,12 @@
 
 import io
 import os
+import shlex
 import sys
 from importlib import import_module
 from itertools import pairwise
 
-from cyclopts import App, CycloptsError, Group, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter, UnusedCliTokensError
 
 from provenloop.core import api
 
@@ -64,6 +65,10 @@ def run(arguments: list[str]) -> int:
     try:
         _recover_checkout(arguments)
         return int(build_app(arguments[0] if arguments else "")(arguments))
+    except UnusedCliTokensError as error:
+        unused = shlex.join(error.unused_tokens or ())
+        fix = "Put quotes around a value that has spaces, or see --help."
+        return _fail(api.UsageError(f"These arguments are too many for the command: {unused}.", fix=fix))
     except CycloptsError as error:
         error.verbose = False
         return _fail(api.UsageError(str(error).strip(), fix="See --help."))

@@ -11,13 +11,12 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from provenloop.cli.options import HERE, Common, seconds
-from provenloop.cli.terminal import Lines, print_json, print_table, say, stoppable, warn
+from provenloop.cli.terminal import Lines, print_checks, print_json, print_table, say, stoppable, warn
 from provenloop.core import api
 
 _IDENTIFIER = re.compile(
     r"(?i)[a-z]+://|(www\.)?(arxiv|doi)\.org/|doi:|arxiv:|10\.\d{4,}/|(\d{4}\.|[a-z.-]+/)\d{4,7}(v\d+)?$"
 )
-_OUTCOMES = {True: "passed", False: "FAILED", None: "not run"}
 _LARGEST_INPUT = 50 * 2**20
 _SECONDS_A_LINE = 5
 _SHOWN_SOURCES, _SHOWN_CLAIMS = 10, 30
@@ -245,7 +244,7 @@ def _show(ingested: api.Ingested) -> None:
         shown = tuple(stored for stored in shown if any(check.passed is False for check in stored.checks))
     for stored in shown:
         say(f"{stored.title} ({stored.characters:,} characters, sha256 {stored.sha256[:12]})")
-        print_table([(f"  {check.name}", _OUTCOMES[check.passed], check.detail) for check in stored.checks])
+        print_checks(stored.checks)
     if ingested.claims:
         print_table([(claim.state, claim.id, claim.title) for claim in ingested.claims[:_SHOWN_CLAIMS]])
     if len(ingested.claims) > _SHOWN_CLAIMS:

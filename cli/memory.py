@@ -9,12 +9,11 @@ from cyclopts import Parameter
 
 from provenloop.cli.literature import located
 from provenloop.cli.options import HERE, Common, Several
-from provenloop.cli.terminal import print_json, print_table, say, warn
+from provenloop.cli.terminal import print_checks, print_json, print_table, say, warn
 from provenloop.core import api
 
 Prose = Annotated[str, Parameter(allow_leading_hyphen=True)]
 
-_OUTCOMES = {True: "passed", False: "FAILED", None: "not run"}
 _LARGEST_PATCH = 10 * 2**20
 _WORTH_SHOWING, _LINE_EVERY = 50, 512  # cards
 
@@ -138,7 +137,7 @@ def verify(
         print_json(msgspec.to_builtins(claim) | {"checks": result.checks, "moved": result.moved})
     else:
         say(f"{claim.title} ({claim.id})")
-        print_table([(f"  {check.name}", _OUTCOMES[check.passed], check.detail) for check in result.checks])
+        print_checks(result.checks)
         if opinion := claim.judgement:
             say(f"  The model {opinion.model} judged: {opinion.support}, {opinion.fit}. {opinion.reason}")
         say(f"It {'is now' if result.moved else 'stays'} {claim.state}, with belief {claim.belief:.2f}.")

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from typing import TextIO
 
 import msgspec
@@ -34,6 +35,12 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
     widths = [max(len(row[column]) for row in rows) for column in range(len(rows[0]) - 1)]
     for *cells, last in rows:
         say("  ".join([*(cell.ljust(width) for cell, width in zip(cells, widths, strict=True)), last]).rstrip())
+
+
+def print_checks(checks: Sequence[api.Check]) -> None:
+    """Checks that ended alike share a line."""
+    alike = groupby(checks, lambda check: (check.outcome, check.finding))
+    print_table([(f"  {', '.join(check.name for check in group)}", *result) for result, group in alike])
 
 
 def has_terminal() -> bool:

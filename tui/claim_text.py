@@ -107,6 +107,6 @@ def check_lines(checks: Sequence[api.Check]) -> list[Content]:
     lines = []
     for check in sorted(checks, key=lambda check: check.passed is not False):
         glyph, word, style = _CHECKS[check.passed]
-        detail = line(check.detail.removeprefix("Not run: "), MUTED if check.passed is None else "")
+        detail = line(check.finding, MUTED if check.passed is None else "")
         lines.append(join((f"{glyph} {api.one_line(check.name, 20):<12}{word:<8}", style), HANG, detail))
     return lines

@@ -15,7 +15,6 @@ Share = Annotated[float | None, Field(ge=0, le=1)]
 Limit = Annotated[int, Field(ge=1, le=100)]
 
 _REMOTE = re.compile(r"(?i)https?://|doi:|arxiv:|10\.\d{4,}/|\d{4}\.\d{4,5}(v\d+)?$")
-_OUTCOMES = {True: "passed", False: "FAILED", None: "not run"}
 
 
 class Paper(BaseModel):
@@ -90,7 +89,7 @@ class Claims:
         """
         result = self._knowledge.review(id, decision, reason)
         claim = result.claim
-        checks = [f"{c.name} check {_OUTCOMES[c.passed]}: {c.detail.removeprefix('Not run: ')}" for c in result.checks]
+        checks = [f"{c.name} check {c.outcome}: {c.finding}" for c in result.checks]
         if result.refusal:
             raise api.CheckFailedError(f"{claim.id} stays {claim.state}.", result.refusal, "\n".join(checks))
         texts = {"Assertion": claim.assertion, "Quotation": claim.quote, "Passage": claim.passage}

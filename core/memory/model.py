@@ -56,6 +56,15 @@ class Check(Struct, frozen=True, kw_only=True):
     detail: str = ""
     page: int | None = None  # of a PDF, counted from 1, on which the quotation begins
 
+    @property
+    def outcome(self) -> str:
+        return {True: "passed", False: "FAILED", None: "not run"}[self.passed]
+
+    @property
+    def finding(self) -> str:
+        """Its detail, to be shown beside its outcome."""
+        return self.detail.removeprefix("Not run: ")
+
 
 class _ClaimFields(Struct, frozen=True, kw_only=True, gc=False):
     """What a claim says before and after it is staged. The five estimates run from 0 to 1."""

@@ -134,3 +134,15 @@ def test_headless_commands_import_neither_the_console_nor_the_engine(project):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "provenloop.core.api" in imported
     assert not imported & {"textual", "git", "numpy", "httpx", "pydantic", "yaml", "provenloop.core.loop"}
+
+
+def test_an_argument_too_many_is_named_with_the_likely_remedy(project):
+    said = project.cli("init", "--goal", "Parse", "text", "faster", status=2).stderr
+    assert "too many for the command: text faster." in said and "Put quotes around" in said
+
+
+def test_checks_that_were_not_run_for_one_reason_share_a_line(project):
+    notes = project.outside / "notes.md"
+    notes.write_text("# Pooling\n\nPooling connections reduces the query latency by 30%.\n")
+    lines = [line.split() for line in project.cli("ingest", notes).stdout.splitlines() if "not run" in line.lower()]
+    assert [" ".join(words) for words in lines] == ["identifier, retraction not run the source has no DOI or arXiv id."]
