@@ -23,6 +23,7 @@ LEAST_FLOOR = 0.005
 LEAST_CPU_SECONDS, MOST_WAITING, MOST_THREADS, MEMORY_MARGIN = 0.03, 0.15, 1.6, 2.5
 # Below this gain in precision, ordinary pairs are as good, and have no traps.
 WORTH_IT = 1.5
+LOW_NOISE = 0.02
 SLOW_SECONDS, VERY_SLOW_SECONDS = 5, 60
 _PADDING = {
     ".py": "\n\ndef _unused_{n}(x):\n{lines}    return x\n",
@@ -44,6 +45,12 @@ def may_be_tried(settings: Settings) -> bool:
         and settings.measure == "trees"
         and activity.is_available()
     )
+
+
+def is_worth_it(in_lockstep: float, otherwise: float) -> bool:
+    """By a pair's noise. A few quiet runs do not show that the machine stays quiet, so low noise is reason enough."""
+    low = LOW_NOISE if otherwise > LEAST_FLOOR else LOW_NOISE / 2
+    return in_lockstep * WORTH_IT < otherwise or (otherwise > 0 and in_lockstep < low)
 
 
 class PairingCheck:
@@ -74,8 +81,7 @@ class PairingCheck:
         figures = (
             f"a pair's noise is {ours:.1%} in lockstep and {theirs:.1%} otherwise; the floor is {pairing.floor:.1%}"
         )
-        # A few quiet runs do not show that the machine stays quiet.
-        if forced or ours * WORTH_IT < theirs or ours < 0.02 < 4 * theirs:
+        if forced or is_worth_it(ours, theirs):
             return replace(pairing, lockstep=True, reason=f"lockstep; {figures}")
         return replace(pairing, reason=f"one after the other; {figures}")
 
