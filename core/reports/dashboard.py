@@ -11,8 +11,6 @@ from provenloop.core.memory.store import Memory
 from provenloop.core.vkf.dates import today
 from provenloop.core.vkf.graph import graph_page
 
-_CHECKS = {True: "passed", False: "FAILED", None: "not run"}
-
 
 def write_dashboard(workspace: Workspace, memory: Memory, title: str) -> Path:
     lineage, day = memory.lineage(), today()
@@ -49,7 +47,7 @@ def _node(node: LineageNode, claim: Claim | None, finding: Finding | None, day: 
     state, freshness = node.state, "unknown"
     if claim:
         facts["belief"] = f"{claim.belief:.2f}"
-        facts |= {f"{check.name} check": _CHECKS[check.passed] for check in claim.checks}
+        facts |= {f"{check.name} check": check.outcome for check in claim.checks}
         texts = {"Assertion": claim.assertion, "Mechanism": claim.mechanism, "Quotation": claim.quote}
         freshness = "stale" if claim.is_stale(day) else "fresh" if claim.valid_until else freshness
     if finding:
